@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/fs.h>
+#include <linux/namei.h>
+#include <linux/seq_file.h>
+#include <linux/sizes.h>
+#include <linux/umh.h>
+#include <linux/uio.h>
+
+#include "admin.h"
+
+#define PATH_SIZE 128
+#define PARAMETERS "/sys/module/ib_cm/parameters/"
+
+struct saved_param {
+	struct kunit *test;
+	char path[PATH_SIZE];
+	long value;
+};
+
+bool admin_module_is_ours(void)
+{
+	struct path path;
+
+	if (kern_path("/sys/module/ib_cm/version", 0, &path))
+		return false;
+	path_put(&path);
+	return true;
+}
+EXPORT_SYMBOL_GPL(admin_module_is_ours);
+
+/* kernel_read() refuses debugfs, but these are all seq_files underneath. */
+static void read_text(struct kunit *test, const char *path, char *text, size_t size)
+{
+	struct file *file = filp_open(path, O_RDONLY, 0);
+	struct kvec vec = { text, size - 1 };
+	struct iov_iter iter;
+	struct kiocb iocb;
+	ssize_t ret;
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL_MSG(test, file, "opening %s", path);
+	init_sync_kiocb(&iocb, file);
+	iov_iter_kvec(&iter, ITER_DEST, &vec, 1, vec.iov_len);
+	do {
+		ret = seq_read_iter(&iocb, &iter);
+	} while (ret > 0);
+	/* A deferred close would pin the module that owns the file. */
+	__fput_sync(file);
+	KUNIT_ASSERT_EQ_MSG(test, ret, 0, "reading %s", path);
+	KUNIT_ASSERT_GT_MSG(test, iov_iter_count(&iter), 0, "%s is too long", path);
+	text[iocb.ki_pos] = '\0';
+}
+
+static long read_number(struct kunit *test, const char *path)
+{
+	char text[32];
+	long value;
+
+	read_text(test, path, text, sizeof(text));
+	if (text[0] == 'Y' || text[0] == 'N')
+		return text[0] == 'Y';
+	KUNIT_ASSERT_EQ_MSG(test, kstrtol(text, 10, &value), 0, "%s holds %s", path, text);
+	return value;
+}
+
+static void write_number(struct kunit *test, const char *path, long value)
+{
+	struct file *file = filp_open(path, O_WRONLY, 0);
+	char text[32];
+	int length = scnprintf(text, sizeof(text), "%ld", value);
+	loff_t pos = 0;
+	ssize_t ret;
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL_MSG(test, file, "opening %s", path);
+	ret = kernel_write(file, text, length, &pos);
+	__fput_sync(file);
+	KUNIT_ASSERT_EQ_MSG(test, ret, length, "writing %s to %s", text, path);
+}
+
+long admin_stat(struct kunit *test, const char *group, const char *name)
+{
+	char *text = kunit_kmalloc(test, SZ_8K, GFP_KERNEL), *rest = text, *line;
+	char row_group[32], row_name[64];
+	long count, sum = 0;
+	bool found = false;
+
+	KUNIT_ASSERT_NOT_NULL(test, text);
+	read_text(test, "/sys/kernel/debug/ib_cm/stats", text, SZ_8K);
+	while ((line = strsep(&rest, "\n"))) {
+		if (sscanf(line, "%31s %63s %ld", row_group, row_name, &count) != 3 ||
+		    strcmp(row_group, group) || (name && strcmp(row_name, name)))
+			continue;
+		sum += count;
+		found = true;
+	}
+	kunit_kfree(test, text);
+	KUNIT_ASSERT_TRUE_MSG(test, found, "stats has no row %s %s", group, name ?: "");
+	return sum;
+}
+EXPORT_SYMBOL_GPL(admin_stat);
+
+long admin_counter(struct kunit *test, struct ib_device *device, u32 port,
+		   const char *name)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/%u/%s",
+		 dev_name(&device->dev), port, name);
+	return read_number(test, path);
+}
+EXPORT_SYMBOL_GPL(admin_counter);
+
+long admin_get_param(struct kunit *test, const char *name)
+{
+	char path[PATH_SIZE];
+
+	snprintf(path, sizeof(path), PARAMETERS "%s", name);
+	return read_number(test, path);
+}
+EXPORT_SYMBOL_GPL(admin_get_param);
+
+static void restore_param(void *param)
+{
+	struct saved_param *saved = param;
+
+	write_number(saved->test, saved->path, saved->value);
+}
+
+void admin_set_param(struct kunit *test, const char *name, long value)
+{
+	struct saved_param *saved = kunit_kzalloc(test, sizeof(*saved), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, saved);
+	saved->test = test;
+	snprintf(saved->path, sizeof(saved->path), PARAMETERS "%s", name);
+	saved->value = read_number(test, saved->path);
+	KUNIT_ASSERT_EQ(test, kunit_add_action(test, restore_param, saved), 0);
+	write_number(test, saved->path, value);
+}
+EXPORT_SYMBOL_GPL(admin_set_param);
+
+void admin_shell(struct kunit *test, const char *format, ...)
+{
+	char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	char command[512];
+	char *argv[] = { "/bin/sh", "-ec", "eval \"$0\" >/dev/console 2>&1", command, NULL };
+	va_list args;
+	int length;
+
+	va_start(args, format);
+	length = vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+	KUNIT_ASSERT_LT(test, length, sizeof(command));
+	KUNIT_ASSERT_EQ_MSG(test, call_usermodehelper(argv[0], argv, envp, UMH_WAIT_PROC), 0,
+			    "%s", command);
+}
+EXPORT_SYMBOL_GPL(admin_shell);
