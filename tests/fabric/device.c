@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Fabrics and their devices: coming, going, and what they say about themselves. */
+#include <linux/module.h>
+#include <rdma/opa_addr.h>
+
+#include "internal.h"
+
+#define ROCE_GIDS	16
+#define IB_GIDS		2
+#define MAX_SUBNET	127
+
+static DEFINE_IDA(subnets);
+
+static int query_device(struct ib_device *device, struct ib_device_attr *attr,
+			struct ib_udata *udata)
+{
+	const struct fabric_device_config *config = &to_fabric_device(device)->config;
+
+	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
+	attr->device_cap_flags = config->cap_flags;
+	attr->local_ca_ack_delay = config->ack_delay;
+	attr->max_pkeys = FABRIC_PKEYS;
+	attr->max_send_sge = 2;
+	attr->max_recv_sge = 1;
+	return 0;
+}
+
+static int query_port(struct ib_device *device, u32 num, struct ib_port_attr *attr)
+{
+	struct fabric_port *port = to_fabric_port(device, num);
+
+	attr->state = IB_PORT_ACTIVE;
+	attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = IB_MTU_4096;
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_SDR;
+	attr->gid_tbl_len = fabric_is_roce(port->fabric) ? ROCE_GIDS : IB_GIDS;
+	attr->pkey_tbl_len = FABRIC_PKEYS;
+	attr->port_cap_flags = port->cap_flags;
+	attr->lid = fabric_host_addr(port->fabric, port->host).lid;
+	attr->lmc = port->fabric->config.lmc;
+	return 0;
+}
+
+static int get_port_immutable(struct ib_device *device, u32 num, struct ib_port_immutable *port)
+{
+	struct fabric_device *dev = to_fabric_device(device);
+	struct ib_port_attr attr;
+
+	query_port(device, num, &attr);
+	port->gid_tbl_len = attr.gid_tbl_len;
+	port->pkey_tbl_len = attr.pkey_tbl_len;
+	port->max_mad_size = IB_MGMT_MAD_SIZE;
+
+	/* Not RDMA_CORE_PORT_IBA_IB, which would need QP 0 and a subnet manager. */
+	port->core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM;
+	if (fabric_is_roce(dev->fabric))
+		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	if (dev->fabric->config.link == FABRIC_OPA)
+		port->core_cap_flags |= RDMA_CORE_CAP_OPA_AH;
+	if (dev->config.ports_without_cm & BIT(num))
+		port->core_cap_flags &= ~RDMA_CORE_CAP_IB_CM;
+	return 0;
+}
+
+static enum rdma_link_layer get_link_layer(struct ib_device *device, u32 num)
+{
+	return fabric_is_roce(to_fabric_device(device)->fabric) ? IB_LINK_LAYER_ETHERNET :
+								  IB_LINK_LAYER_INFINIBAND;
+}
+
+static int query_pkey(struct ib_device *device, u32 num, u16 index, u16 *pkey)
+{
+	*pkey = fabric_port_pkey(to_fabric_port(device, num), index);
+	return *pkey ? 0 : -EINVAL;
+}
+
+/* On OPA the second GID carries the LID. */
+static int query_gid(struct ib_device *device, u32 num, int index, union ib_gid *gid)
+{
+	struct fabric_port *port = to_fabric_port(device, num);
+	struct fabric_addr addr = fabric_host_addr(port->fabric, port->host);
+
+	*gid = addr.gid;
+	if (index && port->fabric->config.link == FABRIC_OPA)
+		gid->global.interface_id = OPA_MAKE_ID(addr.lid);
+	else if (index)
+		gid->global.interface_id |= cpu_to_be64(FABRIC_SECOND_GID);
+	return 0;
+}
+
+static int modify_port(struct ib_device *device, u32 num, int mask, struct ib_port_modify *modify)
+{
+	struct fabric_port *port = to_fabric_port(device, num);
+
+	port->cap_flags |= modify->set_port_cap_mask;
+	port->cap_flags &= ~modify->clr_port_cap_mask;
+	return 0;
+}
+
+static const struct ib_device_ops device_ops = {
+	.owner = THIS_MODULE,
+	.query_device = query_device,
+	.query_port = query_port,
+	.get_port_immutable = get_port_immutable,
+	.get_link_layer = get_link_layer,
+	.query_pkey = query_pkey,
+	.query_gid = query_gid,
+	.modify_port = modify_port,
+};
+
+static void free_device(struct fabric_device *dev)
+{
+	struct fabric_port *ports = to_fabric_port(&dev->ib, 1);
+	unsigned int i;
+
+	dev->fabric->devices[dev->slot] = NULL;
+	for (i = 0; i < FABRIC_PORTS; i++) {
+		if (ports[i].netdev)
+			ib_device_set_netdev(&dev->ib, NULL, ports[i].num);
+		fabric_netdev_destroy(&ports[i]);
+		ports[i].leaving = false;
+	}
+	ib_dealloc_device(&dev->ib);
+}
+
+struct ib_device *fabric_add_device(struct fabric *fabric,
+				    const struct fabric_device_config *config)
+{
+	struct fabric_device *dev;
+	unsigned int slot, num;
+	int err = 0;
+
+	for (slot = 0; fabric->devices[slot]; slot++)
+		if (slot == FABRIC_MAX_DEVICES - 1)
+			return ERR_PTR(-ENOSPC);
+
+	dev = ib_alloc_device(fabric_device, ib);
+	if (!dev)
+		return ERR_PTR(-ENOMEM);
+	fabric->devices[slot] = dev;
+	dev->fabric = fabric;
+	dev->slot = slot;
+	if (config)
+		dev->config = *config;
+	dev->ib.node_type = RDMA_NODE_IB_CA;
+	dev->ib.node_guid = fabric_host_guid(fabric, fabric_port_host(&dev->ib, 1));
+	dev->ib.phys_port_cnt = FABRIC_PORTS;
+	dev->ib.num_comp_vectors = 1;
+	ib_set_device_ops(&dev->ib, &device_ops);
+	ib_set_device_ops(&dev->ib, &fabric_verbs);
+
+	for (num = 1; fabric_is_roce(fabric) && num <= FABRIC_PORTS && !err; num++)
+		err = fabric_netdev_create(&dev->ib, num);
+	/* With no DMA device, the addresses in work requests are kernel pointers. */
+	err = err ?: ib_register_device(&dev->ib, "fabric%d", NULL);
+	if (err) {
+		free_device(dev);
+		return ERR_PTR(err);
+	}
+	return &dev->ib;
+}
+EXPORT_SYMBOL_GPL(fabric_add_device);
+
+void fabric_remove_device(struct ib_device *device)
+{
+	u32 num;
+
+	rdma_for_each_port(device, num) {
+		struct fabric_port *port = to_fabric_port(device, num);
+
+		spin_lock_irq(&port->lock);
+		port->leaving = true;
+		spin_unlock_irq(&port->lock);
+		fabric_port_release(port);
+	}
+	ib_unregister_device(device);
+	free_device(to_fabric_device(device));
+}
+EXPORT_SYMBOL_GPL(fabric_remove_device);
+
+void fabric_release_completions(struct fabric *fabric)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(fabric->ports); i++)
+		fabric_port_release(&fabric->ports[i]);
+}
+EXPORT_SYMBOL_GPL(fabric_release_completions);
+
+long fabric_count(const struct fabric *fabric, enum fabric_counter counter)
+{
+	return atomic_long_read(&fabric->counters[counter]);
+}
+EXPORT_SYMBOL_GPL(fabric_count);
+
+struct fabric *fabric_create(const struct fabric_config *config)
+{
+	struct fabric *fabric = kzalloc(sizeof(*fabric), GFP_KERNEL);
+	unsigned int i;
+	int ret;
+
+	if (!fabric)
+		return ERR_PTR(-ENOMEM);
+	fabric->config = *config;
+	spin_lock_init(&fabric->lock);
+	for (i = 0; i < ARRAY_SIZE(fabric->ports); i++) {
+		fabric->ports[i].fabric = fabric;
+		fabric->ports[i].host = i + 1;
+		fabric->ports[i].num = i % FABRIC_PORTS + 1;
+		spin_lock_init(&fabric->ports[i].lock);
+	}
+
+	ret = ida_alloc_max(&subnets, MAX_SUBNET, GFP_KERNEL);
+	if (ret < 0)
+		goto free;
+	fabric->subnet = ret;
+	ret = fabric_link_start(fabric);
+	if (!ret)
+		return fabric;
+
+	ida_free(&subnets, fabric->subnet);
+free:
+	kfree(fabric);
+	return ERR_PTR(ret);
+}
+EXPORT_SYMBOL_GPL(fabric_create);
+
+void fabric_destroy(struct fabric *fabric)
+{
+	unsigned int slot;
+
+	for (slot = 0; slot < FABRIC_MAX_DEVICES; slot++)
+		if (fabric->devices[slot])
+			fabric_remove_device(&fabric->devices[slot]->ib);
+	fabric_link_stop(fabric);
+	WARN(fabric_count(fabric, FABRIC_AH_LIVE), "an address handle outlived its device");
+	kvfree(fabric->capture);
+	ida_free(&subnets, fabric->subnet);
+	kfree(fabric);
+}
+EXPORT_SYMBOL_GPL(fabric_destroy);
+
+MODULE_DESCRIPTION("Software InfiniBand, OPA and RoCE devices for testing the CM");
+MODULE_LICENSE("Dual BSD/GPL");
