@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# T=SUITE or T=SUITE/CASE selects tests; see Documentation/testing.md.
+
+.PHONY: test soak demo lint
+
+test:
+	@./run $(T:%='%')
+
+soak:
+	@./run --soak $(T:%='%')
+
+demo lint:
+	@lab/$@

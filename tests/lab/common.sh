@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Host side: paths, messages, the cache and the host's packages.
+
+set -euo pipefail
+shopt -s inherit_errexit
+
+PATH=$PATH:/usr/sbin:/sbin
+TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+LAB=$TOP/tests/lab
+CACHE=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/ibcm")
+# shellcheck disable=SC2034 # for the scripts that source this one
+WORK=$CACHE/work/$(basename "$TOP")-$(cksum <<<"$TOP" | cut -d' ' -f1)
+# shellcheck disable=SC2034
+GUEST_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 rsync xz-utils)
+
+# The flags and variables of a calling make must not reach Kbuild.
+unset MAKEFLAGS MAKELEVEL MFLAGS
+
+say() {
+	echo "== $*" >&2
+}
+
+die() {
+	echo "error: $*" >&2
+	exit 1
+}
+
+# Print the comment at the head of the calling script.
+usage() {
+	sed -n '3,/^$/s/^# \?//p' "$0" >&2
+	exit 2
+}
+
+# step TITLE COMMAND...: run a long command, showing its latest line every 20 s
+# and its output only if it fails.
+step() {
+	local title=$1 start=$SECONDS line last='' shown=$SECONDS log
+
+	shift
+	say "$title"
+	log=$(mktemp)
+	"$@" 2>&1 | tee "$log" | while read -r -t 20 line || (($? > 128)); do
+		last=${line:-$last}
+		if ((SECONDS - shown >= 20)); then
+			shown=$SECONDS
+			echo "   $((SECONDS - start)) s: ${last:0:70}" >&2
+		fi
+	done || {
+		tail -n 40 "$log" >&2
+		die "$title: failed; the whole output is in $log"
+	}
+	rm "$log"
+}
+
+# need PACKAGE...: install those that the host lacks.
+need() {
+	local package missing=() root=()
+
+	for package; do
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || root=(sudo)
+	"${root[@]}" true || die "as root, run: apt-get install ${missing[*]}"
+	mkdir -p "$CACHE"
+	step "Updating the package lists" flock "$CACHE/apt.lock" "${root[@]}" apt-get update
+	step "Installing ${missing[*]}" flock "$CACHE/apt.lock" "${root[@]}" \
+		env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# cached NAME KEY COMMAND...: unless $CACHE/NAME was completed with this KEY,
+# empty it and run COMMAND there. Concurrent callers wait for the first.
+cached() (
+	dir=$CACHE/$1 key=$2
+
+	shift 2
+	mkdir -p "$(dirname "$dir")"
+	exec {lock}>"$dir.lock"
+	flock -n "$lock" || {
+		say "Waiting for another run to finish $dir"
+		flock "$lock"
+	}
+	[[ -e $dir/.complete && $(<"$dir/.complete") == "$key" ]] && return
+	rm -rf "$dir"
+	mkdir "$dir"
+	cd "$dir"
+	"$@"
+	echo "$key" >"$dir/.complete"
+)

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Unpack Debian packages without installing them, through a private apt state in ./apt.
+
+private_apt() {
+	"$1" -o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=- \
+		-o Dir::State="$PWD/apt" -o Dir::State::Status=/dev/null -o Dir::Cache="$PWD/apt" \
+		-o Acquire::Languages=none -o Acquire::Retries=3 -o APT::Sandbox::User="$(id -un)" \
+		"${@:2}"
+}
+
+# mirror [-security]: where the host gets its own release from.
+mirror() {
+	local release uri
+
+	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)${1:-}
+	# shellcheck disable=SC2016 # apt expands it
+	uri=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+		"Release: $release" 'Component: main' | sed -n 1p)
+	echo "${uri:?apt has no source for Debian $release}"
+}
+
+# use_suites SUITE...
+use_suites() {
+	local suite uri
+
+	mkdir -p apt/lists/partial apt/archives/partial
+	for suite; do
+		if [[ $suite == *-security ]]; then
+			uri=$(mirror -security)
+		else
+			uri=$(mirror)
+		fi
+		echo "deb [arch=amd64] $uri $suite main"
+	done >apt/sources.list
+	step "Reading the package lists of $*" private_apt apt-get update --error-on=any
+}
+
+# dependencies PATTERN PACKAGE...: the packages' direct dependencies that match.
+dependencies() {
+	private_apt apt-cache depends --important "${@:2}" | sed -n 's/^ *Depends: //p' | grep -E "$1"
+}
+
+# unpack DIRECTORY PACKAGE...
+unpack() {
+	local deb
+
+	step "Downloading ${*:2}" private_apt apt-get download "${@:2}"
+	for deb in *.deb; do
+		dpkg-deb -x "$deb" "$1"
+		rm "$deb"
+	done
+}
+
+# For "cached source": Linux 6.12 as linux.tar.xz.
+fetch_source() {
+	need xz-utils
+	use_suites bookworm bookworm-security
+	unpack . linux-source-6.12
+	mv usr/src/linux-source-6.12.tar.xz linux.tar.xz
+	rm -r apt usr
+}
