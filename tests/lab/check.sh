@@ -31,10 +31,10 @@ strictly() {
 	set -e
 }
 
-# check NAME COMMAND...: one case, unless $CASE selects others.
+# check NAME[/DETAIL] COMMAND...: one case, unless $CASE selects others.
 check() {
 	# shellcheck disable=SC2053 # CASE is a pattern
-	[[ $1 == ${CASE:-*} ]] || return 0
+	[[ ${1%%/*} == ${CASE:-*} ]] || return 0
 	strictly "${@:2}"
 	result "$outcome" "$1"
 }

@@ -144,3 +144,9 @@ rxe_link() {
 	modprobe virtio_net
 	rxe_add rxe0 eth0 "10.0.0.$NODE" "fd00::$NODE"
 }
+
+# meet NAME: wait until the other guest has come to the same point.
+meet() {
+	: >"$OUT/meet-$1-$NODE"
+	await test -e "$OUT/meet-$1-$((3 - NODE))"
+}

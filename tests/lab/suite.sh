@@ -14,7 +14,7 @@ suite_variants() (
 suite_read() {
 	SUITE_FILE=$1 VARIANT=${2#-}
 	SUITE=$(basename "$1" .suite)${VARIANT:+-$VARIANT}
-	variants=() kernel=debug cm=ours options=() packages=() soak=no cores=1
+	variants=() kernel=debug cm=$DEFAULT_CM options=() packages=() soak=no cores=1
 	# shellcheck disable=SC1090
 	. "$1"
 	[[ ${options[*]} != *--smp* ]] || cores=2
