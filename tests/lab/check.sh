@@ -20,7 +20,7 @@ strictly() {
 	(
 		set -eE -o pipefail
 		shopt -s inherit_errexit
-		trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+		trap '[[ $- != *e* ]] || echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 		trap 'jobs -pr | xargs -r kill 2>/dev/null || :' EXIT
 		"$@"
 	)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # for the scripts that source this one
 # Host side: paths, messages, the cache and the host's packages.
 
 set -euo pipefail
@@ -9,9 +9,7 @@ PATH=$PATH:/usr/sbin:/sbin
 TOP=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 LAB=$TOP/tests/lab
 CACHE=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/ibcm")
-# shellcheck disable=SC2034 # for the scripts that source this one
 WORK=$CACHE/work/$(basename "$TOP")-$(cksum <<<"$TOP" | cut -d' ' -f1)
-# shellcheck disable=SC2034
 GUEST_PACKAGES=(qemu-system-x86 busybox-static cpio kmod iproute2 rsync xz-utils)
 
 # The flags and variables of a calling make must not reach Kbuild.
@@ -55,18 +53,18 @@ step() {
 
 # need PACKAGE...: install those that the host lacks.
 need() {
-	local package missing=() root=()
+	local package missing=() sudo=()
 
 	for package; do
 		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
 			missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
-	((EUID == 0)) || root=(sudo)
-	"${root[@]}" true || die "as root, run: apt-get install ${missing[*]}"
+	((EUID == 0)) || sudo=(sudo)
+	"${sudo[@]}" true || die "as root, run: apt-get install ${missing[*]}"
 	mkdir -p "$CACHE"
-	step "Updating the package lists" flock "$CACHE/apt.lock" "${root[@]}" apt-get update
-	step "Installing ${missing[*]}" flock "$CACHE/apt.lock" "${root[@]}" \
+	step "Updating the package lists" flock "$CACHE/apt.lock" "${sudo[@]}" apt-get update
+	step "Installing ${missing[*]}" flock "$CACHE/apt.lock" "${sudo[@]}" \
 		env DEBIAN_FRONTEND=noninteractive \
 		apt-get install -y --no-install-recommends "${missing[@]}"
 }

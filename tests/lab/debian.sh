@@ -9,11 +9,15 @@ private_apt() {
 		"${@:2}"
 }
 
+host_release() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # mirror [-security]: where the host gets its own release from.
 mirror() {
 	local release uri
 
-	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)${1:-}
+	release=$(host_release)${1:-}
 	# shellcheck disable=SC2016 # apt expands it
 	uri=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
 		"Release: $release" 'Component: main' | sed -n 1p)
@@ -39,6 +43,11 @@ use_suites() {
 # dependencies PATTERN PACKAGE...: the packages' direct dependencies that match.
 dependencies() {
 	private_apt apt-cache depends --important "${@:2}" | sed -n 's/^ *Depends: //p' | grep -E "$1"
+}
+
+# closure [OPTION...] PACKAGE...: all that installing them would bring.
+closure() {
+	private_apt apt-get install -s --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }'
 }
 
 # unpack DIRECTORY PACKAGE...

@@ -2,10 +2,15 @@
 # shellcheck shell=bash
 # Guest side: loading and unloading modules, KUnit, soft-RoCE devices.
 
-# shellcheck source=tests/lab/check.sh
 . "$TOP/tests/lab/check.sh"
 
 run_script() {
+	local directory
+
+	for directory in ${UNPACKED:-}; do
+		PATH=$directory/sbin:$directory/usr/sbin:$directory/usr/bin:$PATH
+		export LD_LIBRARY_PATH=$directory/lib/x86_64-linux-gnu:$directory/usr/lib/x86_64-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+	done
 	ln -s "$KERNEL_DIR"/root/lib/modules/* /lib/modules
 	if [[ $CM == ours ]]; then
 		mkdir /run/modprobe.d
@@ -148,5 +153,12 @@ rxe_link() {
 # meet NAME: wait until the other guest has come to the same point.
 meet() {
 	: >"$OUT/meet-$1-$NODE"
-	await test -e "$OUT/meet-$1-$((3 - NODE))"
+	await arrived "$1"
+}
+
+arrived() {
+	local other=$((3 - NODE))
+
+	[[ ! -e $OUT/status$other || -e $OUT/meet-$1-$other ]] || fail "the other guest ended before '$1'"
+	[[ -e $OUT/meet-$1-$other ]]
 }

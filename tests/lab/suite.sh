@@ -2,7 +2,6 @@
 # shellcheck shell=bash disable=SC2034 # tests/run reads the settings
 # Host side of a suite. Documentation/testing.md says what a .suite file holds.
 
-# shellcheck source=tests/lab/check.sh
 . "$LAB/check.sh"
 
 suite_variants() (
@@ -14,7 +13,7 @@ suite_variants() (
 suite_read() {
 	SUITE_FILE=$1 VARIANT=${2#-}
 	SUITE=$(basename "$1" .suite)${VARIANT:+-$VARIANT}
-	variants=() kernel=debug cm=$DEFAULT_CM options=() packages=() soak=no cores=1
+	variants=() kernel=debug cm=$DEFAULT_CM options=() packages=() unpacked=() soak=no cores=1
 	# shellcheck disable=SC1090
 	. "$1"
 	[[ ${options[*]} != *--smp* ]] || cores=2
@@ -24,17 +23,19 @@ suite_read() {
 boot() {
 	# shellcheck disable=SC2016 # for the guest
 	"$LAB/guest" --kernel "$kernel" --cm "$cm" --out "$OUT" "${options[@]}" ${COVERAGE:+--coverage} \
-		--env "VARIANT=$VARIANT" --env "CASE=$CASE" "$@" -c '. "$1"; guest; unload_all' "$SUITE_FILE"
+		--env "VARIANT=$VARIANT" --env "CASE=$CASE" --env "UNPACKED=${unpacked[*]/#/$CACHE/packages/}" \
+		"$@" -c '. "$1"; guest; unload_all' "$SUITE_FILE"
 }
 
 # boot_pair CM CM: the same in two linked guests.
 boot_pair() {
-	local first
+	local first status=0
 
 	boot --node 1 --cm "$1" &
 	first=$!
-	boot --node 2 --cm "$2"
+	boot --node 2 --cm "$2" || status=$?
 	wait "$first"
+	return $status
 }
 
 # shellcheck disable=SC2119,SC2120 # suites that need more define their own
