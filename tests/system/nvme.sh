@@ -25,18 +25,25 @@ nvme_export() {
 }
 
 nvme_remove() {
-	rm $port/subsystems/disk
+	rm -f $port/subsystems/disk
 	rmdir $port $subsystem/namespaces/1 $subsystem
+	losetup --detach-all
+}
+
+# nvme_connect ADDRESS SOURCE
+nvme_connect() {
+	through_cm rep nvme connect --transport rdma --traddr "$1" --host-traddr "$2" --trsvcid 4420 \
+		--nqn disk --hostnqn nqn.2014-08.org.example:host --reconnect-delay 1
 }
 
 # nvme_session ADDRESS SOURCE COMMAND...: run it while connected.
 nvme_session() {
-	through_cm rep nvme connect --transport rdma --traddr "$1" --host-traddr "$2" --trsvcid 4420 \
-		--nqn disk --hostnqn nqn.2014-08.org.example:host --reconnect-delay 1
+	nvme_connect "$1" "$2"
 	"${@:3}"
 	through_cm dreq nvme disconnect --nqn disk
 }
 
 nvme_round_trip() {
-	round_trip /dev/nvme0n1
+	await exists '/dev/nvme*n1'
+	round_trip /dev/nvme*n1
 }

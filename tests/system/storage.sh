@@ -6,7 +6,7 @@
 
 make_disk() {
 	modprobe configfs
-	mount -t configfs configfs /sys/kernel/config
+	mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
 	truncate -s 16M /tmp/disk
 }
 
@@ -21,9 +21,8 @@ exists() {
 
 # round_trip PATH [BACKING]: what is written to PATH reaches the server's file and comes back.
 round_trip() {
-	local size=4M written stored returned
+	local size=${SIZE:-4M} written stored returned
 
-	await exists "$1"
 	head -c $size /dev/urandom >/tmp/data
 	dd if=/tmp/data of="$1" bs=256K oflag=direct conv=nocreat,fsync status=none
 	written=$(sha256sum </tmp/data)
@@ -44,9 +43,9 @@ lio_export() {
 	ln -s $store "$1/lun/lun_0/disk"
 }
 
-# lio_remove GROUP: take down that target portal group and its target.
+# lio_remove GROUP: take down that target portal group, its target and its fabric.
 lio_remove() {
 	put 0 "$1/enable"
 	rm "$1/lun/lun_0/disk"
-	rmdir "$1/lun/lun_0" "$1" "${1%/*}"
+	rmdir "$1/lun/lun_0" "$1" "${1%/*}" "${1%/*/*}" /sys/kernel/config/target/core/fileio_0{/disk,}
 }

@@ -4,14 +4,17 @@
 
 kernel=6.12
 packages=(rdmacm-utils ibverbs-providers)
+# A cache that is merged with others does not complain of objects left in it.
+options=(--append slab_nomerge)
 
 listening() {
 	[[ $(rdma resource show cm_id) == *LISTEN* ]]
 }
 
-# counter GROUP/MESSAGE: the sum over all ports.
+# counter GROUP/MESSAGE: the sum over all ports. MESSAGE may be a pattern.
 counter() {
-	awk '{ sum += $1 } END { print sum }' /sys/class/infiniband/*/ports/1/"$1"
+	# shellcheck disable=SC2086
+	awk '{ sum += $1 } END { print sum }' /sys/class/infiniband/*/ports/1/$1
 }
 
 # exceeds GROUP/MESSAGE NUMBER
@@ -27,6 +30,11 @@ through_cm() {
 	before=$(counter "cm_rx_msgs/$1")
 	"${@:2}"
 	exceeds "cm_rx_msgs/$1" "$before" || fail "the CM received no $1"
+}
+
+# dropped NETDEV: netem has lost a packet there.
+dropped() {
+	[[ $(tc -s qdisc show dev "$1") == *dropped\ [1-9]* ]]
 }
 
 # serve COMMAND...: start a server as $server, and wait until it listens.
