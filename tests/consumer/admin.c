@@ -138,6 +138,18 @@ void admin_set_param(struct kunit *test, const char *name, long value)
 }
 EXPORT_SYMBOL_GPL(admin_set_param);
 
+/*
+ * The core shows this count nowhere. It lies just before the attribute, past a
+ * work item. The rxe suites check this knowledge before they rely on it.
+ */
+unsigned int admin_gid_references(const struct ib_gid_attr *attr)
+{
+	const void *work = (const void *)attr - sizeof(struct work_struct);
+
+	return kref_read(work - sizeof(long));
+}
+EXPORT_SYMBOL_GPL(admin_gid_references);
+
 void admin_shell(struct kunit *test, const char *format, ...)
 {
 	char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };

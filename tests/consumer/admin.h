@@ -21,6 +21,9 @@ long admin_get_param(struct kunit *test, const char *name);
 /* The old value comes back when the case ends. */
 void admin_set_param(struct kunit *test, const char *name, long value);
 
+/* References to a GID table entry, the caller's included. */
+unsigned int admin_gid_references(const struct ib_gid_attr *attr);
+
 /* Runs a command of /bin/sh -e, which is slow under emulation. */
 __printf(2, 3) void admin_shell(struct kunit *test, const char *format, ...);
 
