@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Each exchange is run again and again, on new devices so that no cache hides
+ * anything, and the nth run loses its nth allocation, post, completion or
+ * address handle. The exchange must reach its end all the same.
+ */
+#include "bed.h"
+
+enum who { END, CLIENT, SERVER };
+
+/* More steps, beside the calls. */
+enum { DESTROY = CALL_COUNT, STOP_LISTENING, WAIT };
+#define NO_EVENT -1
+
+struct step {
+	enum who who;
+	int call;
+	/* For the other end; after WAIT, for this one. */
+	int event;
+};
+
+#define STEP(who, call, event) { who, call, IB_CM_##event }
+#define REQUEST STEP(CLIENT, CALL_REQ, REQ_RECEIVED)
+#define REPLY STEP(SERVER, CALL_REP, REP_RECEIVED)
+#define CONNECT REQUEST, REPLY, STEP(CLIENT, CALL_RTU, RTU_RECEIVED)
+
+static const struct exchange {
+	const char *name;
+	struct step steps[9];
+	bool alternate_path;
+} exchanges[] = {
+	{ "connect and disconnect", {
+		CONNECT, STEP(CLIENT, CALL_DREQ, DREQ_RECEIVED), STEP(SERVER, CALL_DREP, DREP_RECEIVED),
+		STEP(CLIENT, WAIT, TIMEWAIT_EXIT), STEP(SERVER, WAIT, TIMEWAIT_EXIT) } },
+	{ "MRA", {
+		REQUEST, STEP(SERVER, CALL_MRA, MRA_RECEIVED), REPLY,
+		STEP(CLIENT, CALL_PREPARE_MRA, MRA_RECEIVED), STEP(CLIENT, CALL_RTU, RTU_RECEIVED) } },
+	{ "reject", { REQUEST, STEP(SERVER, CALL_REJ, REJ_RECEIVED) } },
+	{ "no listener", {
+		{ SERVER, STOP_LISTENING, NO_EVENT }, { CLIENT, CALL_REQ, NO_EVENT },
+		STEP(CLIENT, WAIT, REJ_RECEIVED) } },
+	{ "destroy a request", { REQUEST, STEP(SERVER, DESTROY, REJ_RECEIVED) } },
+	{ "destroy a connection", { CONNECT, STEP(SERVER, DESTROY, DREQ_RECEIVED) } },
+	{ "COMM_EST", {
+		REQUEST, REPLY, { SERVER, CALL_COMM_EST, NO_EVENT },
+		STEP(SERVER, WAIT, USER_ESTABLISHED) } },
+	{ "LAP", {
+		CONNECT, STEP(CLIENT, CALL_LAP, LAP_RECEIVED), STEP(SERVER, CALL_APR, APR_RECEIVED),
+		{ CLIENT, CALL_PATH_MIG, NO_EVENT }, { SERVER, CALL_PATH_MIG, NO_EVENT } } },
+	{ "SIDR", {
+		STEP(CLIENT, CALL_SIDR_REQ, SIDR_REQ_RECEIVED),
+		STEP(SERVER, CALL_SIDR_REP, SIDR_REP_RECEIVED) } },
+	{ "alternate path", { CONNECT, { SERVER, CALL_PATH_MIG, NO_EVENT } }, true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(exchange, exchanges, name);
+
+enum fault { ALLOCATION, POST, COMPLETION, HANDLE };
+
+struct run {
+	struct bed *bed;
+	struct pair *pair;
+	char where[64];
+};
+
+/* A call that the fault fails must work the second time, on the same ID. */
+static void insist(struct run *run, struct endpoint *ep, enum call call)
+{
+	enum ib_cm_state before = ep->id->state;
+	int ret = make_call(run->pair, ep->id, call);
+
+	if (!ret)
+		return;
+	KUNIT_ASSERT_TRUE_MSG(ep->test, ret == -ENOMEM || ret == -EIO, "%s: %s gave %d",
+			      run->where, call_name(call), ret);
+	KUNIT_ASSERT_EQ_MSG(ep->test, ep->id->state, before, "%s", run->where);
+	KUNIT_ASSERT_EQ_MSG(ep->test, make_call(run->pair, ep->id, call), 0, "%s: %s again",
+			    run->where, call_name(call));
+}
+
+static void await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_type type)
+{
+	struct pair *pair = run->pair;
+	struct record *record;
+
+	if (!ep)
+		ep = pair->passive = __endpoint_request(pair->listener, run->where);
+	/* A fault makes the peer repeat itself, and a repeat can draw another MRA. */
+	do {
+		record = endpoint_next(ep, PATIENCE_MS);
+		KUNIT_ASSERT_NOT_NULL_MSG(ep->test, record, "%s: no %s", run->where, event_name(type));
+	} while (record->event.event == IB_CM_MRA_RECEIVED && type != IB_CM_MRA_RECEIVED);
+	KUNIT_ASSERT_STREQ_MSG(ep->test, event_name(record->event.event), event_name(type),
+			       "%s", run->where);
+}
+
+static void take_step(struct run *run, const struct step *step)
+{
+	struct pair *pair = run->pair;
+	struct endpoint *ep = step->who == CLIENT ? pair->active : pair->passive;
+
+	if (step->call == DESTROY)
+		endpoint_destroy(ep);
+	else if (step->call == STOP_LISTENING)
+		endpoint_destroy(pair->listener);
+	else if (step->call != WAIT)
+		insist(run, ep, step->call);
+	if (step->event != NO_EVENT)
+		await_event(run, step->call == WAIT ? ep : pair_other(pair, ep), step->event);
+}
+
+static void arm(struct bed *bed, enum fault fault, unsigned int nth)
+{
+	if (fault == ALLOCATION)
+		slab_fail_nth(bed->test, nth);
+	fabric_set_faults(bed->fabric, &(struct fabric_faults){
+		.fail_post = fault == POST ? nth : 0,
+		.fail_completion = fault == COMPLETION ? nth : 0,
+		.fail_ah = fault == HANDLE ? nth : 0,
+	});
+}
+
+static long count_faults(struct bed *bed)
+{
+	return slab_stop_failing() + fabric_count(bed->fabric, FABRIC_POST_ERRORS) +
+	       fabric_count(bed->fabric, FABRIC_COMPLETION_ERRORS) +
+	       fabric_count(bed->fabric, FABRIC_AH_ERRORS);
+}
+
+/* Returns whether the exchange was long enough to meet the fault. */
+static bool run_once(struct kunit *test, enum fabric_link link, enum fault fault, unsigned int nth)
+{
+	const struct exchange *exchange = test->param_value;
+	struct run run = { bed_create(test, &(struct fabric_config){ .link = link }) };
+	struct sa_path_rec alternate;
+	const struct step *step;
+	bool met;
+
+	snprintf(run.where, sizeof(run.where), "%s, fault %u", link_name(link), nth);
+	run.pair = bed_pair(run.bed);
+	run.pair->listener->hook = defer_lap;
+	pair_hasten(run.pair);
+	fabric_path(run.bed->fabric, CLIENT_HOST + 1, SERVER_HOST + 1, &alternate);
+	if (exchange->alternate_path)
+		run.pair->req.alternate_path = &alternate;
+
+	arm(run.bed, fault, nth);
+	for (step = exchange->steps; step->who; step++)
+		take_step(&run, step);
+	KUNIT_EXPECT_LE_MSG(test, run.pair->listener->events, 1, "%s", run.where);
+	pair_free(run.pair);
+	bed_settle();
+	met = count_faults(run.bed);
+	bed_free(run.bed);
+	return met;
+}
+
+static void sweep(struct kunit *test, enum fabric_link link, enum fault fault)
+{
+	const struct exchange *exchange = test->param_value;
+	unsigned int nth = 1;
+
+	/* On RoCE a REQ cannot have one. */
+	if (exchange->alternate_path && link != FABRIC_IB)
+		link = FABRIC_OPA;
+	while (run_once(test, link, fault, nth))
+		nth++;
+	kunit_info(test, "%s: %u faults", link_name(link), nth - 1);
+	KUNIT_EXPECT_GT(test, nth, 1);
+}
+
+static void each_allocation_fails(struct kunit *test)
+{
+	sweep(test, FABRIC_IB, ALLOCATION);
+}
+
+static void each_allocation_fails_on_roce(struct kunit *test)
+{
+	sweep(test, FABRIC_ROCE_IPV4, ALLOCATION);
+}
+
+static void each_post_fails(struct kunit *test)
+{
+	sweep(test, FABRIC_IB, POST);
+}
+
+static void each_completion_fails(struct kunit *test)
+{
+	sweep(test, FABRIC_IB, COMPLETION);
+}
+
+static void each_address_handle_fails(struct kunit *test)
+{
+	sweep(test, FABRIC_IB, HANDLE);
+}
+
+static struct kunit_case sweep_cases[] = {
+	KUNIT_CASE_PARAM(each_allocation_fails, exchange_gen_params),
+	KUNIT_CASE_PARAM(each_allocation_fails_on_roce, exchange_gen_params),
+	KUNIT_CASE_PARAM(each_post_fails, exchange_gen_params),
+	KUNIT_CASE_PARAM(each_completion_fails, exchange_gen_params),
+	KUNIT_CASE_PARAM(each_address_handle_fails, exchange_gen_params),
+	{}
+};
+
+static struct kunit_suite sweep_suite = { .name = "sweep", .test_cases = sweep_cases };
+kunit_test_suite(sweep_suite);
