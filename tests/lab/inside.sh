@@ -12,12 +12,8 @@ run_script() {
 		export LD_LIBRARY_PATH=$directory/lib/x86_64-linux-gnu:$directory/usr/lib/x86_64-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 	done
 	ln -s "$KERNEL_DIR"/root/lib/modules/* /lib/modules
-	if [[ $CM == ours ]]; then
-		mkdir /run/modprobe.d
-		# shellcheck disable=SC2016 # modprobe expands it
-		echo 'install ib_cm modprobe ib_core && insmod /modules/ib_cm.ko $CMDLINE_OPTS' \
-			>/run/modprobe.d/ours.conf
-	fi
+	mkdir /run/modprobe.d
+	switch_cm "$CM"
 	if [[ $KERNEL == debug ]]; then
 		# KUnit's progress, in case of a crash.
 		echo 7 >/proc/sys/kernel/printk
@@ -28,6 +24,16 @@ run_script() {
 	strictly . /script "$@"
 	[[ -z ${COVERAGE:-} ]] || cp -r /sys/kernel/debug/gcov "$OUT"
 	[[ $outcome == pass ]] && echo 0 >"$OUT/status$NODE" || echo 1 >"$OUT/status$NODE"
+}
+
+# switch_cm ours|stock: unload ib_cm, and have modprobe load that one from now on.
+switch_cm() {
+	unload ib_cm
+	CM=$1
+	if [[ $CM == ours ]]; then
+		# shellcheck disable=SC2016 # modprobe expands it
+		echo 'install ib_cm modprobe ib_core && insmod /modules/ib_cm.ko $CMDLINE_OPTS'
+	fi >/run/modprobe.d/ours.conf
 }
 
 # load MODULE [PARAMETER...]: a test module or one of the kernel's, and all it depends on.

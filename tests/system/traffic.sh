@@ -32,6 +32,11 @@ through_cm() {
 	exceeds "cm_rx_msgs/$1" "$before" || fail "the CM received no $1"
 }
 
+# lose_one_packet NETDEV: the next that it sends. This model leaves its lossy state at once, for good.
+lose_one_packet() {
+	tc qdisc add dev "$1" root netem loss gemodel 100% 0% 0% 100%
+}
+
 # dropped NETDEV: netem has lost a packet there.
 dropped() {
 	[[ $(tc -s qdisc show dev "$1") == *dropped\ [1-9]* ]]
