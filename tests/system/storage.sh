@@ -23,11 +23,11 @@ exists() {
 round_trip() {
 	local size=${SIZE:-4M} written stored returned
 
-	head -c $size /dev/urandom >/tmp/data
+	head -c "$size" /dev/urandom >/tmp/data
 	dd if=/tmp/data of="$1" bs=256K oflag=direct conv=nocreat,fsync status=none
 	written=$(sha256sum </tmp/data)
-	stored=$(head -c $size "${2:-/tmp/disk}" | sha256sum)
-	returned=$(dd if="$1" bs=256K count=$size iflag=direct,count_bytes status=none | sha256sum)
+	stored=$(head -c "$size" "${2:-/tmp/disk}" | sha256sum)
+	returned=$(dd if="$1" bs=256K count="$size" iflag=direct,count_bytes status=none | sha256sum)
 	[[ $stored == "$written" && $returned == "$written" ]] ||
 		fail "wrote $written, stored $stored, read $returned"
 }
