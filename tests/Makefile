@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # T=SUITE or T=SUITE/CASE selects tests; see Documentation/testing.md.
 
-.PHONY: test soak demo lint
+.PHONY: test soak demo lint coverage
 
 test:
 	@./run $(T:%='%')
@@ -11,3 +11,6 @@ soak:
 
 demo lint:
 	@lab/$@
+
+coverage:
+	@faults/coverage $(T:%='%')
