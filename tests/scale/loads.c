@@ -11,6 +11,7 @@
 #include <linux/prandom.h>
 #include <linux/sched/stat.h>
 #include <linux/tick.h>
+#include <linux/umh.h>
 
 #include "crowd.h"
 
@@ -31,6 +32,7 @@ MODULE_PARM_DESC(count, "Its number of REQs");
 #define PATIENCE_MS	90000
 #define UNHARMED_MS	1000
 #define PROBES		1000
+#define POLL_MS		20
 
 static struct fabric *fabric;
 /* @client connects to @server. A load may use the other two in either role. */
@@ -53,7 +55,7 @@ static unsigned int await(atomic_t *counter, unsigned int goal)
 	unsigned long deadline = jiffies + msecs_to_jiffies(PATIENCE_MS);
 
 	while (atomic_read(counter) < goal && time_before(jiffies, deadline))
-		msleep(20);
+		msleep(POLL_MS);
 	return atomic_read(counter);
 }
 
@@ -173,16 +175,77 @@ static void silent_peer(void)
 	expect_probes_unharmed();
 }
 
-static void mass_destroy(void)
+static void fill_up(void)
 {
 	unsigned int i;
 
 	expect(crowd_listen(server, SERVICE(0), ACCEPT_ALL), ==, 0);
 	for (i = 0; i < count && !failed; i += BURST)
 		connect_all(min(BURST, count - i));
+}
+
+static void mass_destroy(void)
+{
+	unsigned int i;
+
+	fill_up();
 	for (i = 0; i < count; i++)
 		member_destroy(&client->members[i]);
 	expect(await(&server->disconnected, count), ==, count);
+}
+
+static void mass_disconnect(void)
+{
+	unsigned int i;
+
+	fill_up();
+	for (i = 0; i < count && !failed; i++) {
+		expect(ib_send_cm_dreq(client->members[i].id, NULL, 0), ==, 0);
+		cond_resched();
+	}
+	expect(await(&server->disconnected, count), ==, count);
+	expect(await(&client->disconnected, count), ==, count);
+	expect(atomic_read(&client->errors), ==, 0);
+}
+
+/* It first stops for a second in mid-file, as a pager would. */
+static void read_debugfs(struct work_struct *work)
+{
+	char *envp[] = { "PATH=/usr/bin", NULL };
+	char ends[16];
+	char *argv[] = {
+		"/bin/sh", "-ec",
+		"cd /sys/kernel/debug/ib_cm; cat listeners peers stats failures >/dev/null;"
+		"{ read -r header; read -r first; sleep 1; } <connections;"
+		"test $(grep -c ESTABLISHED connections) -ge $0",
+		ends, NULL
+	};
+
+	snprintf(ends, sizeof(ends), "%u", 2 * count);
+	expect(call_usermodehelper(argv[0], argv, envp, UMH_WAIT_PROC), ==, 0);
+}
+
+static void debugfs_reader(void)
+{
+	static DECLARE_WORK(reader, read_debugfs);
+	s64 longest_ms = 0;
+	ktime_t start;
+
+	fill_up();
+	start = ktime_get();
+	queue_work(system_long_wq, &reader);
+	/* With one CPU, a reader that kept it would delay our start too: time the whole turn. */
+	while (work_busy(&reader) && !failed) {
+		ktime_t turn = ktime_get();
+
+		probe();
+		expect_established(near_client, atomic_read(&near_client->size));
+		longest_ms = max(longest_ms, ktime_ms_delta(ktime_get(), turn));
+	}
+	flush_work(&reader);
+	pr_info("reading took %lld ms, and the longest of %d connects meanwhile %lld ms\n",
+		ktime_ms_delta(ktime_get(), start), atomic_read(&near_client->size), longest_ms);
+	expect(longest_ms, <, 2 * POLL_MS);
 }
 
 /* Lets the port drain its receive ring every so often. */
@@ -282,6 +345,8 @@ static const struct load {
 	LOAD(slow_handles, FABRIC_ROCE_IPV4),
 	LOAD(silent_peer, FABRIC_IB),
 	LOAD(mass_destroy, FABRIC_IB),
+	LOAD(mass_disconnect, FABRIC_IB),
+	LOAD(debugfs_reader, FABRIC_IB),
 	LOAD(unpaced_peer, FABRIC_IB),
 	LOAD(junk, FABRIC_IB),
 };
