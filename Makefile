@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# make [KDIR=/lib/modules/VERSION/build] builds ib_cm.ko. README.md has the other targets.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+TEST_TARGETS := demo test soak lint explore coverage bench
+
+.PHONY: all clean $(TEST_TARGETS)
+
+all:
+	@test -e $(KDIR)/Makefile || { echo "error: no kernel headers in $(KDIR):" \
+		"install them, or name them with KDIR=" >&2; exit 1; }
+	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+clean:
+	$(MAKE) -C $(KDIR) M=$(CURDIR) clean
+
+$(TEST_TARGETS):
+	@$(MAKE) --no-print-directory -C tests $@
