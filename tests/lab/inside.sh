@@ -128,8 +128,7 @@ rxe_add() {
 # rxe0 on dummy0, as 10.0.0.1 and fd00::1. Its traffic never leaves rxe.
 rxe_loopback() {
 	ip link set lo up
-	modprobe dummy numdummies=0
-	ip link add dummy0 type dummy
+	modprobe dummy numdummies=1
 	rxe_add rxe0 dummy0 10.0.0.1 fd00::1
 }
 
