@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "cm_handle.h"
+#include "cm_work.h"
+
+/* A handle pins a GID slot, and on a bond it has chosen its slave. */
+#define CM_HANDLE_LIFETIME	(2 * HZ)
+/* Per device, whose supply is shared with other users. */
+#define CM_HANDLES_CACHED	4096
+
+/* Any context. */
+struct cm_handle *cm_handle_cached(const struct cm_addr *addr)
+{
+	struct cm_handle *handle;
+
+	rcu_read_lock();
+	handle = rcu_dereference(addr->peer->handle);
+	if (handle && !refcount_inc_not_zero(&handle->refs))
+		handle = NULL;
+	rcu_read_unlock();
+	return handle;
+}
+
+/* Any context, and takes NULL or an error. Drivers destroy handles only in process context. */
+void cm_handle_put(struct cm_handle *handle)
+{
+	struct cm_device *dev;
+
+	if (IS_ERR_OR_NULL(handle) || !refcount_dec_and_test(&handle->refs))
+		return;
+	dev = handle->dev;
+	llist_add(&handle->dead, &dev->dead_handles);
+	queue_work(cm_chore_wq, &dev->reap_work);
+}
+
+static void cm_handle_reap(struct work_struct *work)
+{
+	struct cm_device *dev = container_of(work, struct cm_device, reap_work);
+	unsigned int noio = memalloc_noio_save();
+	struct cm_handle *handle, *next;
+
+	llist_for_each_entry_safe(handle, next, llist_del_all(&dev->dead_handles), dead) {
+		rdma_destroy_ah(handle->ah, RDMA_DESTROY_AH_SLEEPABLE);
+		cm_gauge_dec(CM_LIVE_HANDLES);
+		kfree_rcu(handle, rcu);
+		cond_resched();
+	}
+	memalloc_noio_restore(noio);
+}
+
+static void cm_handle_expire(struct cm_aged *aged)
+{
+	struct cm_handle *handle = container_of(aged, struct cm_handle, aged);
+
+	RCU_INIT_POINTER(handle->peer->handle, NULL);
+	cm_peer_put(handle->peer);
+	cm_handle_put(handle);
+}
+
+/* Make @handle the peer's, unless it has one. */
+static void cm_handle_share(struct cm_handle *handle, struct cm_peer *peer)
+{
+	struct cm_aging *cache = &handle->dev->handles;
+
+	if (unrcu_pointer(cmpxchg(&peer->handle, NULL, RCU_INITIALIZER(handle))))
+		return;
+	handle->peer = cm_peer_hold(peer);
+	WARN_ON_ONCE(!cm_aging_add(cache, &cm_handle_hold(handle)->aged));
+	if (cm_aging_count(cache) > CM_HANDLES_CACHED)
+		cm_aging_expire_oldest(cache);
+}
+
+/* Inside cm_device_enter(), in process context, with none of our locks held. */
+struct cm_handle *cm_handle_create(struct cm_addr *addr, bool may_sleep)
+{
+	struct cm_port *port = cm_addr_port(addr);
+	struct cm_handle *handle;
+	unsigned int noio;
+	struct ib_ah *ah;
+
+	if (cm_addr_source_gone(addr))
+		return ERR_PTR(-EADDRNOTAVAIL);
+	handle = kzalloc(sizeof(*handle), (may_sleep ? GFP_NOIO : GFP_ATOMIC) | __GFP_NOWARN);
+	if (!handle)
+		return ERR_PTR(-ENOMEM);
+
+	noio = memalloc_noio_save();
+	ah = rdma_create_ah(port->agent->qp->pd, &addr->ah,
+			    may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
+	memalloc_noio_restore(noio);
+	if (IS_ERR(ah)) {
+		kfree(handle);
+		return ERR_CAST(ah);
+	}
+
+	handle->ah = ah;
+	handle->dev = port->dev;
+	handle->flow_label = addr->ah.grh.flow_label;
+	refcount_set(&handle->refs, 1);
+	cm_gauge_inc(CM_LIVE_HANDLES);
+	cm_handle_share(handle, addr->peer);
+	return handle;
+}
+
+void cm_handle_init_device(struct cm_device *dev)
+{
+	cm_aging_init(&dev->handles, CM_HANDLE_LIFETIME, cm_handle_expire);
+	INIT_WORK(&dev->reap_work, cm_handle_reap);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The only place that knows kernels differ. Kbuild probes their headers for HAVE_*. */
+#ifndef CM_COMPAT_H
+#define CM_COMPAT_H
+
+#include <linux/workqueue.h>
+#include <rdma/ib_verbs.h>
+
+/* Exported by ib_core, but declared in a header that header packages leave out. */
+int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
+				   const struct attribute_group **groups);
+void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
+				      const struct attribute_group **groups);
+
+#ifndef HAVE_WQ_PERCPU
+#define WQ_PERCPU 0
+#endif
+
+/* The access that a responder QP on @device needs to accept FLUSH requests. */
+static inline int cm_flush_access(const struct ib_device *device)
+{
+#ifdef HAVE_IB_ACCESS_FLUSH_GLOBAL
+	if (device->attrs.device_cap_flags & (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT))
+		return IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT;
+#endif
+	return 0;
+}
+
+#endif /* CM_COMPAT_H */
