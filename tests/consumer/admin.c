@@ -3,10 +3,10 @@
 #include <linux/namei.h>
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
-#include <linux/umh.h>
 #include <linux/uio.h>
 
 #include "admin.h"
+#include "shell.h"
 
 #define PATH_SIZE 128
 #define PARAMETERS "/sys/module/ib_cm/parameters/"
@@ -152,9 +152,7 @@ EXPORT_SYMBOL_GPL(admin_gid_references);
 
 void admin_shell(struct kunit *test, const char *format, ...)
 {
-	char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
 	char command[512];
-	char *argv[] = { "/bin/sh", "-ec", "eval \"$0\" >/dev/console 2>&1", command, NULL };
 	va_list args;
 	int length;
 
@@ -162,7 +160,6 @@ void admin_shell(struct kunit *test, const char *format, ...)
 	length = vsnprintf(command, sizeof(command), format, args);
 	va_end(args);
 	KUNIT_ASSERT_LT(test, length, sizeof(command));
-	KUNIT_ASSERT_EQ_MSG(test, call_usermodehelper(argv[0], argv, envp, UMH_WAIT_PROC), 0,
-			    "%s", command);
+	KUNIT_ASSERT_EQ_MSG(test, run_shell(command), 0, "%s", command);
 }
 EXPORT_SYMBOL_GPL(admin_shell);

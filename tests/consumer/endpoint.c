@@ -13,9 +13,10 @@ static LIST_HEAD(shared_listeners);
 /* Fault injection spares these, so that it hits the CM and not its witness. */
 #define GFP_WITNESS (GFP_KERNEL | __GFP_NOFAIL)
 
-#define LOCAL(type) [IB_CM_##type] = { #type }
-#define RECEIVED(message) [IB_CM_##message##_RECEIVED] = \
-	{ #message "_RECEIVED", IB_CM_##message##_PRIVATE_DATA_SIZE }
+#define LOCAL(type)\
+	[IB_CM_##type] = { #type }
+#define RECEIVED(message)\
+	[IB_CM_##message##_RECEIVED] = { #message "_RECEIVED", IB_CM_##message##_PRIVATE_DATA_SIZE }
 
 static const struct {
 	const char *name;
@@ -112,14 +113,15 @@ static struct endpoint *endpoint_alloc(struct kunit *test)
 
 static struct endpoint *find_shared_listener(const struct ib_cm_id *request)
 {
-	struct endpoint *ep;
+	struct endpoint *ep, *first = NULL;
 
-	guard(spinlock)(&endpoint_lock);
-	list_for_each_entry(ep, &shared_listeners, node)
+	spin_lock(&endpoint_lock);
+	list_for_each_entry_reverse(ep, &shared_listeners, node)
 		if (ep->device == request->device &&
 		    ep->service_id == request->service_id)
-			return ep;
-	return NULL;
+			first = ep;
+	spin_unlock(&endpoint_lock);
+	return first;
 }
 
 static struct endpoint *adopt_request(struct endpoint *listener,
@@ -286,13 +288,17 @@ EXPORT_SYMBOL_GPL(endpoint_listen_shared);
 static struct list_head *take_first(struct list_head *queue, struct list_head *seen,
 				    unsigned int ms)
 {
+	struct list_head *first = NULL;
+
 	wait_event_timeout(endpoint_changed, !list_empty(queue), msecs_to_jiffies(ms));
 
-	guard(spinlock)(&endpoint_lock);
-	if (list_empty(queue))
-		return NULL;
-	list_move(queue->next, seen);
-	return seen->next;
+	spin_lock(&endpoint_lock);
+	if (!list_empty(queue)) {
+		first = queue->next;
+		list_move(first, seen);
+	}
+	spin_unlock(&endpoint_lock);
+	return first;
 }
 
 struct record *endpoint_next(struct endpoint *ep, unsigned int ms)

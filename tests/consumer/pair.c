@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "pair.h"
 
-#define STATE(state, end) [IB_CM_##state] = { #state, offsetof(struct pair, end) }
+#define STATE(state, end)\
+	[IB_CM_##state] = { #state, offsetof(struct pair, end) }
 
 static const struct {
 	const char *name;

@@ -74,6 +74,22 @@ void bed_settle(void)
 }
 EXPORT_SYMBOL_GPL(bed_settle);
 
+void bed_inject(struct bed *bed, const struct fabric_packet *packet)
+{
+	fabric_inject(bed->fabric, packet);
+	bed_settle();
+}
+EXPORT_SYMBOL_GPL(bed_inject);
+
+void bed_request(struct bed *bed, unsigned int host, __be64 service_id)
+{
+	struct fabric_packet packet;
+
+	forge_req(bed->fabric, host, SERVER_HOST, service_id, fresh_qpn(), &packet);
+	bed_inject(bed, &packet);
+}
+EXPORT_SYMBOL_GPL(bed_request);
+
 const char *link_name(enum fabric_link link)
 {
 	static const char * const names[] = {

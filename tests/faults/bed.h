@@ -32,6 +32,9 @@ void bed_expect_working(struct bed *bed);
 
 /* On one CPU: returns when every other task is asleep. */
 void bed_settle(void);
+/* These settle afterwards. The second sends the server a new REQ from @host. */
+void bed_inject(struct bed *bed, const struct fabric_packet *packet);
+void bed_request(struct bed *bed, unsigned int host, __be64 service_id);
 
 #define LINKS (FABRIC_ROCE_IPV6 + 1)
 const char *link_name(enum fabric_link link);

@@ -262,8 +262,7 @@ static unsigned int pelt(struct fuzzer *fuzzer, unsigned int limit)
 		make_plausible(fuzzer, &packet);
 		while (mutations--)
 			mutate(fuzzer, &packet);
-		fabric_inject(fuzzer->bed->fabric, &packet);
-		bed_settle();
+		bed_inject(fuzzer->bed, &packet);
 		sent++;
 		if (is_malformed(&packet))
 			KUNIT_EXPECT_EQ(fuzzer->bed->test, id->state, before.state);

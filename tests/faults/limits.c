@@ -1,2 +1,435 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Each limit is lowered and then passed. What is over it goes silently and is
+ * counted by name, a connection made beforehand is still served, and there is
+ * room again afterwards.
+ */
+#include <trace/events/printk.h>
+
 #include "bed.h"
+
+#define LIMIT 8
+#define EXCESS 5
+#define STRANGER FABRIC_FIRST_REMOTE
+
+struct trial {
+	struct kunit *test;
+	struct bed *bed;
+	struct pair *existing;
+	struct endpoint *listener;
+	__be64 service_id;
+	/* What the raw endpoint has received. */
+	atomic_t packets;
+	struct fabric_packet last;
+
+	const char *drop;
+	long drops_before;
+};
+
+static void receive(void *context, const struct fabric_packet *packet)
+{
+	struct trial *trial = context;
+
+	trial->last = *packet;
+	atomic_inc(&trial->packets);
+}
+
+static struct trial *begin_on(struct kunit *test, enum fabric_link link)
+{
+	struct trial *trial = kunit_kzalloc(test, sizeof(*trial), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, trial);
+	trial->test = test;
+	admin_set_param(test, "fast_retry", 0);
+	trial->bed = bed_create(test, &(struct fabric_config){
+		.link = link, .receive = receive, .context = trial });
+	trial->existing = bed_pair(trial->bed);
+	pair_reach(trial->existing, IB_CM_ESTABLISHED);
+	trial->service_id = fresh_service_id();
+	trial->listener = endpoint_listen(test, trial->bed->server, trial->service_id);
+	return trial;
+}
+
+#define begin(test) begin_on(test, FABRIC_IB)
+
+static void lower(struct trial *trial, const char *param, long value, const char *drop)
+{
+	admin_set_param(trial->test, param, value);
+	trial->drop = drop;
+	trial->drops_before = admin_stat(trial->test, "drop", drop);
+}
+
+static long drops(struct trial *trial)
+{
+	return admin_stat(trial->test, "drop", trial->drop) - trial->drops_before;
+}
+
+static void expect_existing_served(struct trial *trial)
+{
+	struct pair *pair = trial->existing;
+
+	assert_ok(trial->test, ib_send_cm_dreq(pair->active->id, NULL, 0));
+	endpoint_expect(pair->passive, IB_CM_DREQ_RECEIVED);
+	assert_ok(trial->test, ib_send_cm_drep(pair->passive->id, NULL, 0));
+	endpoint_expect(pair->active, IB_CM_DREP_RECEIVED);
+}
+
+static void expect_excess_shed(struct trial *trial)
+{
+	msleep(100);
+	KUNIT_EXPECT_EQ(trial->test, drops(trial), EXCESS);
+	KUNIT_EXPECT_EQ(trial->test, atomic_read(&trial->packets), 0);
+	expect_existing_served(trial);
+}
+
+static void request(struct trial *trial, unsigned int host)
+{
+	bed_request(trial->bed, host, trial->service_id);
+}
+
+static void sidr_request(struct trial *trial, unsigned int host)
+{
+	struct fabric_packet packet;
+	struct cm_sidr_req_msg *req = forge(trial->bed->fabric, host, SERVER_HOST,
+					    CM_SIDR_REQ_ATTR_ID, fresh_qpn(), &packet);
+
+	IBA_SET(CM_SIDR_REQ_PARTITION_KEY, req, FABRIC_PKEY_DEFAULT);
+	IBA_SET(CM_SIDR_REQ_SERVICEID, req, be64_to_cpu(trial->service_id));
+	bed_inject(trial->bed, &packet);
+}
+
+static const struct request_kind {
+	const char *name;
+	void (*send)(struct trial *trial, unsigned int host);
+} request_kinds[] = { { "REQ", request }, { "SIDR_REQ", sidr_request } };
+
+KUNIT_ARRAY_PARAM_DESC(request_kind, request_kinds, name);
+
+static void one_sources_unanswered_requests_are_limited(struct kunit *test)
+{
+	const struct request_kind *kind = test->param_value;
+	struct trial *trial = begin(test);
+
+	lower(trial, "max_unanswered_per_source", LIMIT, "source_limit");
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		kind->send(trial, STRANGER);
+	expect_excess_shed(trial);
+	KUNIT_EXPECT_EQ(test, trial->listener->events, LIMIT);
+	bed_expect_working(trial->bed);
+
+	endpoint_destroy(endpoint_request(trial->listener));
+	kind->send(trial, STRANGER);
+	assert_eventually(test, trial->listener->events == LIMIT + 1);
+}
+
+static void all_unanswered_requests_are_limited(struct kunit *test)
+{
+	const struct request_kind *kind = test->param_value;
+	struct trial *trial = begin(test);
+
+	lower(trial, "max_unanswered", LIMIT, "unanswered_limit");
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		kind->send(trial, STRANGER + i);
+	expect_excess_shed(trial);
+	KUNIT_EXPECT_EQ(test, trial->listener->events, LIMIT);
+
+	endpoint_destroy(endpoint_request(trial->listener));
+	bed_expect_working(trial->bed);
+}
+
+/* Or a sender of junk would only have to aim it at a listener that accepts. */
+static void a_request_counts_until_its_rtu(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct fabric_packet rtu;
+
+	lower(trial, "max_unanswered_per_source", LIMIT, "source_limit");
+	trial->listener->hook = endpoint_agree;
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		request(trial, STRANGER);
+	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
+	KUNIT_ASSERT_EQ(test, atomic_read(&trial->packets), LIMIT);
+
+	forge_answer(&trial->last, CM_RTU_ATTR_ID, &rtu);
+	bed_inject(trial->bed, &rtu);
+	request(trial, STRANGER);
+	assert_eventually(test, trial->listener->events == LIMIT + 1);
+}
+
+static void queued_events_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct gate *gate = gate_create(test);
+	unsigned int sent = 0;
+
+	lower(trial, "max_events", LIMIT, "event_limit");
+	trial->listener->hook_data = gate;
+	trial->listener->hook = wait_at_gate;
+	while (drops(trial) < EXCESS) {
+		KUNIT_ASSERT_LT(test, sent++, 100);
+		request(trial, STRANGER);
+	}
+	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "events"), LIMIT);
+	expect_excess_shed(trial);
+
+	gate_open(gate);
+	assert_eventually(test, trial->listener->events == sent - EXCESS);
+	bed_expect_working(trial->bed);
+}
+
+static void messages_waiting_for_a_neighbour_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin_on(test, FABRIC_ROCE_IPV4);
+	struct bed *bed = trial->bed;
+
+	lower(trial, "max_parked", LIMIT, "parked_limit");
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		request(trial, STRANGER);
+	expect_excess_shed(trial);
+	bed_expect_working(bed);
+
+	assert_ok(test, fabric_set_neighbour(bed->server, 1, STRANGER,
+					     fabric_host_addr(bed->fabric, STRANGER).mac));
+	assert_eventually(test, trial->listener->events == LIMIT);
+	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "parked"), 0);
+}
+
+static void request_no_service(struct trial *trial)
+{
+	bed_request(trial->bed, STRANGER, fresh_service_id());
+}
+
+static void name_no_connection(struct trial *trial, __be16 attr_id)
+{
+	struct fabric_packet packet;
+
+	forge(trial->bed->fabric, STRANGER, SERVER_HOST, attr_id, fresh_qpn(), &packet);
+	comm_ids(&packet)[1] = cpu_to_be32(fresh_qpn());
+	bed_inject(trial->bed, &packet);
+}
+
+static void stateless_replies_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+
+	lower(trial, "max_replies_per_sec", LIMIT, "reply_limit");
+	for (int second = 1; second <= 2; second++) {
+		for (int i = 0; i < LIMIT; i++) {
+			request_no_service(trial);
+			name_no_connection(trial, CM_REP_ATTR_ID);
+			name_no_connection(trial, CM_DREQ_ATTR_ID);
+			name_no_connection(trial, CM_SIDR_REQ_ATTR_ID);
+		}
+		bed_expect_working(trial->bed);
+		KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), second * LIMIT);
+		KUNIT_EXPECT_EQ(test, drops(trial), second * 3 * LIMIT);
+		msleep(1100);
+	}
+	expect_existing_served(trial);
+}
+
+/* Returns our end of a new connection from the stranger. */
+static struct endpoint *accept_stranger(struct trial *trial, u8 timeout)
+{
+	struct fabric_packet packet;
+	struct cm_req_msg *req = forge_req(trial->bed->fabric, STRANGER, SERVER_HOST,
+					   trial->service_id, fresh_qpn(), &packet);
+	struct endpoint *ep;
+
+	IBA_SET(CM_REQ_LOCAL_CM_RESPONSE_TIMEOUT, req, timeout);
+	IBA_SET(CM_REQ_PRIMARY_LOCAL_ACK_TIMEOUT, req, timeout);
+	trial->listener->hook = endpoint_agree;
+	bed_inject(trial->bed, &packet);
+	ep = endpoint_request(trial->listener);
+	endpoint_expect(ep, IB_CM_REQ_RECEIVED);
+	bed_settle();
+	KUNIT_ASSERT_TRUE(trial->test, is_a(&trial->last, CM_REP_ATTR_ID));
+	return ep;
+}
+
+static struct endpoint *connect_stranger(struct trial *trial, u8 timeout)
+{
+	struct endpoint *ep = accept_stranger(trial, timeout);
+	struct fabric_packet rtu;
+
+	forge_answer(&trial->last, CM_RTU_ATTR_ID, &rtu);
+	bed_inject(trial->bed, &rtu);
+	endpoint_expect(ep, IB_CM_RTU_RECEIVED);
+	return ep;
+}
+
+static void lingering_connections_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct endpoint *ends[LIMIT + EXCESS];
+
+	lower(trial, "max_lingering", LIMIT, "lingering_limit");
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		ends[i] = connect_stranger(trial, 18);
+	atomic_set(&trial->packets, 0);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		endpoint_destroy(ends[i]);
+	msleep(100);
+	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
+	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "lingering"), LIMIT);
+	expect_existing_served(trial);
+
+	/* Each sent its DREQ, and those that stayed repeat it 15 times, a second apart. */
+	assert_within(test, 30000, !admin_stat(test, "live", "lingering"));
+	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), 16 * LIMIT + EXCESS);
+}
+
+static void peer_records_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	long before = admin_stat(test, "live", "peers");
+	struct endpoint *ep;
+
+	/* The existing connection has one of the device's records. */
+	lower(trial, "max_peers", LIMIT + 1, "peer_limit");
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		request(trial, STRANGER + i);
+	expect_excess_shed(trial);
+	KUNIT_EXPECT_EQ(test, trial->listener->events, LIMIT);
+	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "peers"), before + LIMIT);
+
+	/* Idle records make way, once their address handles have expired. */
+	while ((ep = endpoint_next_request(trial->listener, 0)))
+		endpoint_destroy(ep);
+	ssleep(5);
+	request(trial, STRANGER + LIMIT);
+	endpoint_request(trial->listener);
+	KUNIT_EXPECT_LE(test, admin_stat(test, "live", "peers"), before + LIMIT);
+}
+
+static void remembered_exchanges_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	long before = admin_stat(test, "live", "exchanges");
+	struct fabric_packet first, latest;
+
+	lower(trial, "max_remembered", LIMIT, "remembered_limit");
+	trial->listener->verdict = -EINVAL;
+	for (int i = 0; i < LIMIT + EXCESS; i++) {
+		forge_req(trial->bed->fabric, STRANGER, SERVER_HOST, trial->service_id, fresh_qpn(),
+			  i ? &latest : &first);
+		bed_inject(trial->bed, i ? &latest : &first);
+	}
+	assert_eventually(test, admin_stat(test, "live", "exchanges") == before + LIMIT);
+	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
+
+	/* The oldest went first. */
+	bed_inject(trial->bed, &latest);
+	KUNIT_EXPECT_EQ(test, trial->listener->events, LIMIT + EXCESS);
+	bed_inject(trial->bed, &first);
+	KUNIT_EXPECT_EQ(test, trial->listener->events, LIMIT + EXCESS + 1);
+	expect_existing_served(trial);
+}
+
+#define CEILING_MS 1000
+
+static void expect_after_waits(struct endpoint *ep, enum ib_cm_event_type type, int waits)
+{
+	endpoint_expect_silence(ep, waits * CEILING_MS - 200);
+	/* The rest is jitter. */
+	endpoint_expect_within(ep, type, waits * CEILING_MS / 4 + 400);
+}
+
+static void a_peers_timeouts_have_a_ceiling(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct fabric_packet mra;
+	struct endpoint *ep;
+
+	admin_set_param(test, "max_timeout_ms", CEILING_MS);
+	expect_after_waits(accept_stranger(trial, 31), IB_CM_REP_ERROR, 16);
+
+	ep = accept_stranger(trial, 31);
+	forge_answer(&trial->last, CM_MRA_ATTR_ID, &mra);
+	IBA_SET(CM_MRA_MESSAGE_MRAED, (struct cm_mra_msg *)&mra.mad, 1);
+	IBA_SET(CM_MRA_SERVICE_TIMEOUT, (struct cm_mra_msg *)&mra.mad, 31);
+	bed_inject(trial->bed, &mra);
+	endpoint_expect(ep, IB_CM_MRA_RECEIVED);
+	expect_after_waits(ep, IB_CM_REP_ERROR, 16);
+
+	ep = connect_stranger(trial, 31);
+	assert_ok(test, ib_send_cm_dreq(ep->id, NULL, 0));
+	expect_after_waits(ep, IB_CM_DREQ_ERROR, 16);
+	expect_after_waits(ep, IB_CM_TIMEWAIT_EXIT, 1);
+}
+
+static void reqs_in_flight_are_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct pair *pair = bed_pair(trial->bed);
+	struct fabric_packet rej;
+
+	admin_set_param(test, "max_window", LIMIT);
+	fabric_path(trial->bed->fabric, CLIENT_HOST, STRANGER, &pair->path);
+	for (int i = 0; i < LIMIT + EXCESS; i++)
+		assert_ok(test, ib_send_cm_req(endpoint_create(test, trial->bed->client)->id,
+					       &pair->req));
+	bed_expect_working(trial->bed);
+	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), LIMIT);
+
+	forge_answer(&trial->last, CM_REJ_ATTR_ID, &rej);
+	bed_inject(trial->bed, &rej);
+	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), LIMIT + 1);
+}
+
+static void count_line(void *lines, const char *text, size_t length)
+{
+	atomic_inc(lines);
+}
+
+static void stop_counting_lines(void *lines)
+{
+	unregister_trace_console(count_line, lines);
+	tracepoint_synchronize_unregister();
+}
+
+static void junk_and_failed_sends_do_not_fill_the_log(struct kunit *test)
+{
+	atomic_t *lines = kunit_kzalloc(test, sizeof(*lines), GFP_KERNEL);
+	struct trial *trial = begin(test);
+	struct fabric_packet packet;
+
+	KUNIT_ASSERT_NOT_NULL(test, lines);
+	lower(trial, "max_unanswered_per_source", LIMIT, "source_limit");
+	fabric_set_faults(trial->bed->fabric, &(struct fabric_faults){
+		.seed = 1, .completion_error_ppm = 500000, .ah_error_ppm = 500000 });
+	assert_ok(test, register_trace_console(count_line, lines));
+	assert_ok(test, kunit_add_action_or_reset(test, stop_counting_lines, lines));
+	kunit_info(test, "counting log lines from here");
+	KUNIT_ASSERT_GT(test, atomic_xchg(lines, 0), 0);
+
+	for (int i = 0; i < 100; i++) {
+		request(trial, STRANGER);
+		request_no_service(trial);
+		name_no_connection(trial, cpu_to_be16(0x10 + i % 16));
+		forge_req(trial->bed->fabric, STRANGER, SERVER_HOST, trial->service_id, 1, &packet);
+		packet.len = i;
+		bed_inject(trial->bed, &packet);
+	}
+	KUNIT_EXPECT_GT(test, drops(trial), 50);
+	KUNIT_EXPECT_LE(test, atomic_read(lines), 20);
+}
+
+static struct kunit_case limit_cases[] = {
+	KUNIT_CASE_PARAM(one_sources_unanswered_requests_are_limited, request_kind_gen_params),
+	KUNIT_CASE_PARAM(all_unanswered_requests_are_limited, request_kind_gen_params),
+	KUNIT_CASE(a_request_counts_until_its_rtu),
+	KUNIT_CASE(queued_events_are_limited),
+	KUNIT_CASE(messages_waiting_for_a_neighbour_are_limited),
+	KUNIT_CASE(stateless_replies_are_limited),
+	KUNIT_CASE(lingering_connections_are_limited),
+	KUNIT_CASE(peer_records_are_limited),
+	KUNIT_CASE(remembered_exchanges_are_limited),
+	KUNIT_CASE(a_peers_timeouts_have_a_ceiling),
+	KUNIT_CASE(reqs_in_flight_are_limited),
+	KUNIT_CASE(junk_and_failed_sends_do_not_fill_the_log),
+	{}
+};
+
+static struct kunit_suite limit_suite = { .name = "limits", .test_cases = limit_cases };
+kunit_test_suite(limit_suite);

@@ -50,8 +50,12 @@ struct storm {
 
 static u32 roll(struct storm *storm, u32 limit)
 {
-	guard(spinlock)(&storm->lock);
-	return below(&storm->random, limit);
+	u32 number;
+
+	spin_lock(&storm->lock);
+	number = below(&storm->random, limit);
+	spin_unlock(&storm->lock);
+	return number;
 }
 
 static struct ib_device **device_of(struct storm *storm, unsigned int side)

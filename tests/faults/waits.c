@@ -13,14 +13,6 @@ static struct bed *roce_bed(struct kunit *test)
 	return bed_create(test, &(struct fabric_config){ .link = FABRIC_ROCE_IPV4 });
 }
 
-static void request_from(struct bed *bed, unsigned int host, __be64 service_id)
-{
-	struct fabric_packet packet;
-
-	forge_req(bed->fabric, host, SERVER_HOST, service_id, fresh_qpn(), &packet);
-	fabric_inject(bed->fabric, &packet);
-}
-
 static void unresolvable_sources_delay_no_other(struct kunit *test)
 {
 	struct bed *bed = roce_bed(test);
@@ -33,8 +25,8 @@ static void unresolvable_sources_delay_no_other(struct kunit *test)
 
 		pair->listener = listener;
 		pair->req.service_id = listener->id->service_id;
-		request_from(bed, UNRESOLVED_HOST + i % 4, pair->req.service_id);
-		request_from(bed, UNRESOLVED_HOST + 4, fresh_service_id());
+		bed_request(bed, UNRESOLVED_HOST + i % 4, pair->req.service_id);
+		bed_request(bed, UNRESOLVED_HOST + 4, fresh_service_id());
 		pair_reach(pair, IB_CM_ESTABLISHED);
 	}
 	/* All of them together take less than one failed look-up. */
@@ -55,7 +47,7 @@ static void a_request_waits_for_its_neighbour(struct kunit *test)
 	struct endpoint *listener = bed_pair(bed)->listener;
 	struct record *request;
 
-	request_from(bed, UNRESOLVED_HOST, listener->id->service_id);
+	bed_request(bed, UNRESOLVED_HOST, listener->id->service_id);
 	endpoint_expect_silence(listener, 100);
 	resolve(bed, UNRESOLVED_HOST);
 	request = endpoint_expect(endpoint_request(listener), IB_CM_REQ_RECEIVED);
@@ -71,7 +63,7 @@ static void a_listener_leaves_while_requests_wait_for_a_neighbour(struct kunit *
 	int i;
 
 	for (i = 0; i < 8; i++)
-		request_from(bed, UNRESOLVED_HOST + i % 2, listener->id->service_id);
+		bed_request(bed, UNRESOLVED_HOST + i % 2, listener->id->service_id);
 	endpoint_expect_silence(listener, 100);
 	endpoint_free(listener);
 	resolve(bed, UNRESOLVED_HOST);
@@ -99,10 +91,8 @@ static void a_listener_leaves_while_requests_wait_for_a_worker(struct kunit *tes
 
 	listener->hook_data = opener.gate;
 	listener->hook = wait_at_gate;
-	for (i = 0; i < 100; i++) {
-		request_from(bed, FABRIC_FIRST_REMOTE, listener->id->service_id);
-		bed_settle();
-	}
+	for (i = 0; i < 100; i++)
+		bed_request(bed, FABRIC_FIRST_REMOTE, listener->id->service_id);
 	msleep(100);
 	running = atomic_read(&opener.gate->arrivals);
 	KUNIT_ASSERT_GT(test, running, 0);
@@ -175,7 +165,7 @@ static void allocations_start_no_io(struct kunit *test)
 			assert_ok(test, make_call(pair, pair->active->id, CALL_LAP));
 			endpoint_expect(pair->active, IB_CM_APR_RECEIVED);
 		}
-		request_from(bed, UNRESOLVED_HOST, pair->req.service_id);
+		bed_request(bed, UNRESOLVED_HOST, pair->req.service_id);
 		msleep(2 * HASTY_INTERVAL_MS);
 		pair_free(pair);
 	}

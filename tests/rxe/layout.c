@@ -115,12 +115,12 @@ static void expect_req_event(struct pair *pair, const struct transport *transpor
 	KUNIT_EXPECT_EQ(test, req->starting_psn, 0xd1d2d3);
 	KUNIT_EXPECT_EQ(test, req->responder_resources, 0x0e);
 	KUNIT_EXPECT_EQ(test, req->initiator_depth, xrc ? 0 : 0x0d);
-	KUNIT_EXPECT_EQ(test, +req->local_cm_response_timeout, 23);
-	KUNIT_EXPECT_EQ(test, +req->remote_cm_response_timeout, 22);
-	KUNIT_EXPECT_EQ(test, +req->flow_control, 1);
-	KUNIT_EXPECT_EQ(test, +req->retry_count, xrc ? 0 : 5);
-	KUNIT_EXPECT_EQ(test, +req->rnr_retry_count, xrc ? 0 : 6);
-	KUNIT_EXPECT_EQ(test, +req->srq, !xrc);
+	KUNIT_EXPECT_EQ(test, (u8)req->local_cm_response_timeout, 23);
+	KUNIT_EXPECT_EQ(test, (u8)req->remote_cm_response_timeout, 22);
+	KUNIT_EXPECT_EQ(test, (u8)req->flow_control, 1);
+	KUNIT_EXPECT_EQ(test, (u8)req->retry_count, xrc ? 0 : 5);
+	KUNIT_EXPECT_EQ(test, (u8)req->rnr_retry_count, xrc ? 0 : 6);
+	KUNIT_EXPECT_EQ(test, (u8)req->srq, !xrc);
 	KUNIT_EXPECT_EQ(test, req->ece.vendor_id, 0xa1a2a3);
 	KUNIT_EXPECT_EQ(test, req->ece.attr_mod, 0xb1b2b3b4);
 	KUNIT_EXPECT_NULL(test, req->alternate_path);
@@ -153,7 +153,7 @@ static void layout_req(struct kunit *test)
 	req->private_data_len = 92;
 	pair_send_req(pair);
 
-	expect_bytes(test, 0x10, 0xb1b2b3b4, (u8[BODY_SIZE]){
+	expect_bytes(test, 0x10, 0xb1b2b3b4, (u8 [BODY_SIZE]) {
 		[0] = COMM_ID(pair->active), 0x00, 0xa1, 0xa2, 0xa3,
 		[8] = SERVICE_ID(pair), GUID(0x0a),
 		[32] = BE24(req->qp_num), transport->byte35,
@@ -191,7 +191,7 @@ static void layout_rep(struct kunit *test)
 		.private_data_len = 196,
 	}));
 
-	packet = expect_bytes(test, 0x13, 0xb1b2b3b4, (u8[BODY_SIZE]){
+	packet = expect_bytes(test, 0x13, 0xb1b2b3b4, (u8 [BODY_SIZE]) {
 		[0] = COMM_ID(pair->passive), COMM_ID(pair->active),
 		[12] = BE24(xrc ? 0 : qpn), 0xa1, BE24(xrc ? qpn : 0), 0xa2,
 		[20] = 0xe1, 0xe2, 0xe3, 0xa3,
@@ -206,11 +206,11 @@ static void layout_rep(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rep->starting_psn, 0xe1e2e3);
 	KUNIT_EXPECT_EQ(test, rep->responder_resources, xrc ? 0 : 0x0c);
 	KUNIT_EXPECT_EQ(test, rep->initiator_depth, 0x0b);
-	KUNIT_EXPECT_EQ(test, +rep->target_ack_delay, 15);
-	KUNIT_EXPECT_EQ(test, +rep->failover_accepted, 2);
-	KUNIT_EXPECT_EQ(test, +rep->flow_control, !xrc);
-	KUNIT_EXPECT_EQ(test, +rep->rnr_retry_count, 5);
-	KUNIT_EXPECT_EQ(test, +rep->srq, xrc);
+	KUNIT_EXPECT_EQ(test, (u8)rep->target_ack_delay, 15);
+	KUNIT_EXPECT_EQ(test, (u8)rep->failover_accepted, 2);
+	KUNIT_EXPECT_EQ(test, (u8)rep->flow_control, !xrc);
+	KUNIT_EXPECT_EQ(test, (u8)rep->rnr_retry_count, 5);
+	KUNIT_EXPECT_EQ(test, (u8)rep->srq, xrc);
 	KUNIT_EXPECT_EQ(test, rep->ece.vendor_id, 0xa1a2a3);
 	KUNIT_EXPECT_EQ(test, rep->ece.attr_mod, 0xb1b2b3b4);
 }
@@ -222,7 +222,7 @@ static void layout_mra(struct kunit *test)
 	struct packet *packet;
 
 	assert_ok(test, ib_send_cm_mra(rig_reach(pair, IB_CM_REP_RCVD)->id, 0x15, pattern, 222));
-	packet = expect_bytes(test, 0x11, 0, (u8[BODY_SIZE]){
+	packet = expect_bytes(test, 0x11, 0, (u8 [BODY_SIZE]) {
 		COMM_ID(pair->active), COMM_ID(pair->passive), 0x40, 0xa8,
 	}, 10);
 	expect_tid_of(test, packet, CM_REQ_ATTR_ID);
@@ -255,7 +255,7 @@ static void layout_rtu(struct kunit *test)
 	struct packet *packet;
 
 	assert_ok(test, ib_send_cm_rtu(rig_reach(pair, IB_CM_REP_RCVD)->id, pattern, 224));
-	packet = expect_bytes(test, 0x14, 0, (u8[BODY_SIZE]){
+	packet = expect_bytes(test, 0x14, 0, (u8 [BODY_SIZE]) {
 		COMM_ID(pair->active), COMM_ID(pair->passive),
 	}, 8);
 	expect_tid_of(test, packet, CM_REQ_ATTR_ID);
@@ -269,13 +269,13 @@ static void layout_dreq_and_drep(struct kunit *test)
 
 	rig_reach(pair, IB_CM_ESTABLISHED);
 	assert_ok(test, ib_send_cm_dreq(pair->passive->id, pattern, 220));
-	expect_bytes(test, 0x15, 0, (u8[BODY_SIZE]){
+	expect_bytes(test, 0x15, 0, (u8 [BODY_SIZE]) {
 		COMM_ID(pair->passive), COMM_ID(pair->active), BE24(pair->req.qp_num),
 	}, 12);
 	expect_event(pair->active, IB_CM_DREQ_RECEIVED, 220);
 
 	assert_ok(test, ib_send_cm_drep(pair->active->id, pattern, 224));
-	packet = expect_bytes(test, 0x16, 0, (u8[BODY_SIZE]){
+	packet = expect_bytes(test, 0x16, 0, (u8 [BODY_SIZE]) {
 		COMM_ID(pair->active), COMM_ID(pair->passive),
 	}, 8);
 	expect_tid_of(test, packet, CM_DREQ_ATTR_ID);
@@ -294,7 +294,7 @@ static void layout_lap_and_apr(struct kunit *test)
 	pair->passive->hook = defer_lap;
 	vary_path(&path);
 	assert_ok(test, ib_send_cm_lap(id, &path, pattern, 168));
-	expect_bytes(test, 0x19, 0, (u8[BODY_SIZE]){
+	expect_bytes(test, 0x19, 0, (u8 [BODY_SIZE]) {
 		[0] = COMM_ID(pair->active), COMM_ID(pair->passive),
 		[12] = BE24(pair->rep.qp_num), 0xb8,
 		[20] = 0xff, 0xff, 0xff, 0xff,
@@ -325,7 +325,7 @@ static void layout_sidr_req(struct kunit *test)
 	param.private_data = pattern;
 	param.private_data_len = 216;
 	assert_ok(test, ib_send_cm_sidr_req(pair->active->id, &param));
-	expect_bytes(test, 0x17, 0, (u8[BODY_SIZE]){
+	expect_bytes(test, 0x17, 0, (u8 [BODY_SIZE]) {
 		COMM_ID(pair->active), 0xff, 0xff, 0x00, 0x00, SERVICE_ID(pair),
 	}, 16);
 

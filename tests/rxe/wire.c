@@ -82,10 +82,26 @@ static bool parse(struct sk_buff *skb, struct packet *packet)
 	return get_unaligned_be16(skb->data + udp + 2) == ROCE_V2_UDP_DPORT;
 }
 
+static void note_packet(struct packet *seen, struct sk_buff *skb)
+{
+	struct packet *packet = find_copy(&new_packets, seen) ?: find_copy(&old_packets, seen);
+
+	if (packet) {
+		packet->copies++;
+	} else {
+		seen->skb = skb_copy(skb, GFP_ATOMIC);
+		packet = kmemdup(seen, sizeof(*seen), GFP_ATOMIC);
+		list_add_tail(&packet->node, &new_packets);
+	}
+	total_copies++;
+	wake_up(&wire_changed);
+}
+
 static rx_handler_result_t wire_receive(struct sk_buff **pskb)
 {
-	struct packet seen = { .copies = 1 }, *packet;
+	struct packet seen = { .copies = 1 };
 	struct sk_buff *skb = *pskb;
+	bool lose = false;
 
 	/* The alternate addresses' MACs belong to no interface. */
 	if (skb->pkt_type == PACKET_OTHERHOST)
@@ -93,21 +109,13 @@ static rx_handler_result_t wire_receive(struct sk_buff **pskb)
 	if (skb->mark == INJECTED_MARK || !parse(skb, &seen))
 		return RX_HANDLER_PASS;
 
-	guard(spinlock_bh)(&wire_lock);
-	if (of_earlier_case(&seen))
-		return RX_HANDLER_PASS;
-
-	packet = find_copy(&new_packets, &seen) ?: find_copy(&old_packets, &seen);
-	if (packet) {
-		packet->copies++;
-	} else {
-		seen.skb = skb_copy(skb, GFP_ATOMIC);
-		packet = kmemdup(&seen, sizeof(seen), GFP_ATOMIC);
-		list_add_tail(&packet->node, &new_packets);
+	spin_lock_bh(&wire_lock);
+	if (!of_earlier_case(&seen)) {
+		lose = READ_ONCE(is_cut);
+		note_packet(&seen, skb);
 	}
-	total_copies++;
-	wake_up(&wire_changed);
-	if (!is_cut)
+	spin_unlock_bh(&wire_lock);
+	if (!lose)
 		return RX_HANDLER_PASS;
 	consume_skb(skb);
 	return RX_HANDLER_CONSUMED;
@@ -150,8 +158,7 @@ void wire_tap(struct kunit *test, struct net_device *a, struct net_device *b)
 
 void wire_cut(bool cut)
 {
-	guard(spinlock_bh)(&wire_lock);
-	is_cut = cut;
+	WRITE_ONCE(is_cut, cut);
 }
 
 static struct packet *next_packet(unsigned int ms)
@@ -160,10 +167,11 @@ static struct packet *next_packet(unsigned int ms)
 
 	wait_event_timeout(wire_changed, !list_empty(&new_packets), msecs_to_jiffies(ms));
 
-	guard(spinlock_bh)(&wire_lock);
+	spin_lock_bh(&wire_lock);
 	packet = list_first_entry_or_null(&new_packets, struct packet, node);
 	if (packet)
 		list_move_tail(&packet->node, &old_packets);
+	spin_unlock_bh(&wire_lock);
 	return packet;
 }
 
@@ -182,19 +190,21 @@ struct packet *__wire_expect(__be16 attr_id, const char *where)
 
 void wire_skip(void)
 {
-	guard(spinlock_bh)(&wire_lock);
+	spin_lock_bh(&wire_lock);
 	list_splice_tail_init(&new_packets, &old_packets);
+	spin_unlock_bh(&wire_lock);
 }
 
 static struct packet *find_last(struct list_head *list, __be16 attr_id)
 {
-	struct packet *packet;
+	struct packet *packet, *last = NULL;
 
-	guard(spinlock_bh)(&wire_lock);
-	list_for_each_entry_reverse(packet, list, node)
+	spin_lock_bh(&wire_lock);
+	list_for_each_entry(packet, list, node)
 		if (packet->hdr.attr_id == attr_id)
-			return packet;
-	return NULL;
+			last = packet;
+	spin_unlock_bh(&wire_lock);
+	return last;
 }
 
 struct packet *wire_last(__be16 attr_id)

@@ -11,8 +11,8 @@
 #include <linux/prandom.h>
 #include <linux/sched/stat.h>
 #include <linux/tick.h>
-#include <linux/umh.h>
 
+#include "consumer/shell.h"
 #include "crowd.h"
 
 static char *load = "";
@@ -211,18 +211,13 @@ static void mass_disconnect(void)
 /* It first stops for a second in mid-file, as a pager would. */
 static void read_debugfs(struct work_struct *work)
 {
-	char *envp[] = { "PATH=/usr/bin", NULL };
-	char ends[16];
-	char *argv[] = {
-		"/bin/sh", "-ec",
-		"cd /sys/kernel/debug/ib_cm; cat listeners peers stats failures >/dev/null;"
-		"{ read -r header; read -r first; sleep 1; } <connections;"
-		"test $(grep -c ESTABLISHED connections) -ge $0",
-		ends, NULL
-	};
+	char command[256];
 
-	snprintf(ends, sizeof(ends), "%u", 2 * count);
-	expect(call_usermodehelper(argv[0], argv, envp, UMH_WAIT_PROC), ==, 0);
+	snprintf(command, sizeof(command),
+		 "cd /sys/kernel/debug/ib_cm; cat listeners peers stats failures >/dev/null;"
+		 "{ read -r header; read -r first; sleep 1; } <connections;"
+		 "test $(grep -c ESTABLISHED connections) -ge %u", 2 * count);
+	expect(run_shell(command), ==, 0);
 }
 
 static void debugfs_reader(void)
