@@ -13,29 +13,27 @@ host_release() {
 	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
 }
 
-# mirror [-security]: where the host gets its own release from.
+# mirror [-security]: where the host gets its own release from, if anywhere.
 mirror() {
-	local release uri
-
-	release=$(host_release)${1:-}
 	# shellcheck disable=SC2016 # apt expands it
-	uri=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
-		"Release: $release" 'Component: main' | sed -n 1p)
-	echo "${uri:?apt has no source for Debian $release}"
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+		"Release: $(host_release)${1:-}" 'Component: main' | sed -n 1p
 }
 
 # use_suites SUITE...
 use_suites() {
-	local suite uri
+	local suite main security
 
+	main=$(mirror) security=$(mirror -security)
+	[[ $main ]] || die "apt has no source for Debian $(host_release)"
 	mkdir -p apt/lists/partial apt/archives/partial
 	for suite; do
 		if [[ $suite == *-security ]]; then
-			uri=$(mirror -security)
+			# 6.12 is there alone, so guess where if the host takes no such updates.
+			echo "deb [arch=amd64] ${security:-${main%/}-security} $suite main"
 		else
-			uri=$(mirror)
+			echo "deb [arch=amd64] $main $suite main"
 		fi
-		echo "deb [arch=amd64] $uri $suite main"
 	done >apt/sources.list
 	step "Reading the package lists of $*" private_apt apt-get update --error-on=any
 }
