@@ -33,7 +33,8 @@ nvme_remove() {
 # nvme_connect ADDRESS SOURCE
 nvme_connect() {
 	through_cm rep nvme connect --transport rdma --traddr "$1" --host-traddr "$2" --trsvcid 4420 \
-		--nqn disk --hostnqn nqn.2014-08.org.example:host --reconnect-delay 1
+		--nqn disk --hostnqn nqn.2014-08.org.example:host --reconnect-delay 1 \
+		--hostid 00000000-0000-4000-8000-000000000001
 }
 
 # nvme_session ADDRESS SOURCE COMMAND...: run it while connected.
