@@ -9,7 +9,8 @@
 
 #define PCAP_MAGIC_NS		0xa1b23c4d
 #define LINKTYPE_ETHERNET	1
-#define LINKTYPE_INFINIBAND	247
+#define LINKTYPE_ERF		197	/* tshark knows InfiniBand only inside this */
+#define ERF_INFINIBAND		21
 #define LNH_BTH			2
 #define LNH_GRH			3
 #define VCRC_BYTES		2
@@ -27,6 +28,12 @@ struct pcap_record {
 	u32 seconds, nanoseconds;
 	u32 saved_len, len;
 	u8 frame[MAX_FRAME];
+};
+
+struct erf_header {
+	__le32 fraction, seconds;
+	u8 type, flags;
+	__be16 record_len, losses, wire_len;
 };
 
 struct fabric_capture {
@@ -50,7 +57,16 @@ static void put_ib_headers(struct pcap_record *record, const struct fabric_packe
 		htons((IB_LRH_BYTES + grh_len + payload) / 4),
 		htons(packet->src.lid),
 	};
+	unsigned int len = sizeof(lrh) + grh_len + payload + VCRC_BYTES;
+	struct erf_header erf = {
+		.fraction = cpu_to_le32(div_u64((u64)record->nanoseconds << 32, NSEC_PER_SEC)),
+		.seconds = cpu_to_le32(record->seconds),
+		.type = ERF_INFINIBAND,
+		.record_len = htons(sizeof(erf) + len),
+		.wire_len = htons(len),
+	};
 
+	put(record, &erf, sizeof(erf));
 	put(record, lrh, sizeof(lrh));
 	put(record, network, grh_len);
 }
@@ -160,7 +176,7 @@ static int write_pcap(const struct fabric_capture *capture, u32 link_type, const
 int fabric_capture_save(struct fabric *fabric, const char *path)
 {
 	struct fabric_capture *capture = swap_capture(fabric, NULL);
-	u32 link_type = fabric_is_roce(fabric) ? LINKTYPE_ETHERNET : LINKTYPE_INFINIBAND;
+	u32 link_type = fabric_is_roce(fabric) ? LINKTYPE_ETHERNET : LINKTYPE_ERF;
 	int err;
 
 	if (!capture)

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Listeners: what they match, sharing, and their end. */
+#include "scenario.h"
+
+SCENARIO(listener_takes_both_requests_on_both_ports, IDLE, IB | ROCE)
+{
+	struct scenario *second = another(s), *sidr = another(s);
+
+	reach(s, REQ_RCVD);
+	set_ends(second, s->port2, s->peer2);
+	reach(second, PASSIVE);
+	set_ends(sidr, s->port2, s->peer2);
+	reach(sidr, SIDR_REQ_RCVD);
+}
+
+SCENARIO(listener_matches_the_whole_service_id, IDLE, IB | ROCE)
+{
+	peer_sends(s, REQ, { SERVICE_ID, s->service ^ BIT_ULL(63) });
+	peer_gets_refusal(s, INVALID_SERVICE_ID);
+	s = another(s);
+	peer_sends(s, REQ, { SERVICE_ID, s->service ^ 1 });
+	peer_gets_refusal(s, INVALID_SERVICE_ID);
+}
+
+SCENARIO(listener_belongs_to_one_device, IDLE, IB)
+{
+	struct scenario *other = on_new_device(s, NULL), *late = another(other);
+
+	reach(other, REQ_RCVD);
+	check(other, other->id->device == other->device, true);
+	endpoint_destroy(other->listener);
+	peer_sends(late, REQ);
+	peer_gets_refusal(late, INVALID_SERVICE_ID);
+	reach(s, REQ_RCVD);
+}
+
+SCENARIO(taken_service_id_is_busy, IDLE, IB)
+{
+	refused(s, ib_cm_listen(s->id, cpu_to_be64(s->service)), -EBUSY);
+	endpoint_destroy(s->listener);
+	ok(s, ib_cm_listen(s->id, cpu_to_be64(s->service)));
+	check(s, s->id->service_id, cpu_to_be64(s->service));
+}
+
+SCENARIO(service_ids_are_assigned_in_order, IDLE, IB)
+{
+	struct scenario *next = another(s);
+
+	ok(s, ib_cm_listen(s->id, IB_CM_ASSIGN_SERVICE_ID));
+	ok(s, ib_cm_listen(next->id, IB_CM_ASSIGN_SERVICE_ID));
+	check(s, be64_to_cpu(s->id->service_id) >> 16, 0x020000000000);
+	check(s, be64_to_cpu(next->id->service_id), be64_to_cpu(s->id->service_id) + 1);
+
+	next = another(s);
+	next->listener = s->ep;
+	next->service = be64_to_cpu(s->id->service_id);
+	reach(next, REQ_RCVD);
+}
+
+static int ignore_event(struct ib_cm_id *id, const struct ib_cm_event *event)
+{
+	return 0;
+}
+
+SCENARIO(reserved_service_ids_are_refused, IDLE, IB)
+{
+	u64 service;
+
+	for (service = 0x0200000000000001; service >> 56 == 2; service += BIT_ULL(51)) {
+		refused(s, ib_cm_listen(s->id, cpu_to_be64(service)), -EINVAL);
+		check(s, PTR_ERR(ib_cm_insert_listen(s->device, ignore_event,
+						     cpu_to_be64(service))), -EINVAL);
+	}
+	reach(s, LISTEN);
+}
+
+SCENARIO(shared_listener_lives_until_its_last_destroy, IDLE, IB | ROCE)
+{
+	struct ib_cm_id *first, *second;
+	struct scenario *late;
+	__be64 service = fresh_service_id();
+
+	s->service = be64_to_cpu(service);
+	s->listener = endpoint_listen_shared(s->test, s->device, service);
+	late = another(s);
+	first = s->listener->id;
+	check(s, first->state, IB_CM_LISTEN);
+	check(s, first->context == NULL, true);
+
+	second = ib_cm_insert_listen(s->device, first->cm_handler, service);
+	ok(s, second != first);
+	ib_destroy_cm_id(second);
+	reach(s, REQ_RCVD);
+
+	endpoint_destroy(s->listener);
+	peer_sends(late, REQ);
+	peer_gets_refusal(late, INVALID_SERVICE_ID);
+	proceed(s, PASSIVE);
+}
+
+SCENARIO(only_like_listeners_share, IDLE, IB)
+{
+	__be64 service = fresh_service_id();
+
+	endpoint_listen_shared(s->test, s->device, service);
+	check(s, PTR_ERR(ib_cm_insert_listen(s->device, ignore_event, service)), -EINVAL);
+	/* The handler is the same in these two, but one side has a context. */
+	check(s, PTR_ERR(ib_cm_insert_listen(s->device, s->id->cm_handler,
+					     cpu_to_be64(s->service))), -EINVAL);
+	refused(s, ib_cm_listen(s->id, service), -EBUSY);
+}
+
+SCENARIO(sharing_waits_for_no_handler, IDLE, IB)
+{
+	__be64 service = fresh_service_id();
+	struct ib_cm_id *second;
+
+	s->service = be64_to_cpu(service);
+	s->listener = endpoint_listen_shared(s->test, s->device, service);
+	close_gate(s, s->listener);
+	peer_sends(s, REQ);
+	second = ib_cm_insert_listen(s->device, s->id->cm_handler, service);
+	ok(s, PTR_ERR_OR_ZERO(second));
+	ib_destroy_cm_id(second);
+	check(s, at_gate(s), 1);
+	open_gate(s);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+}
+
+SCENARIO(request_gets_an_id_of_its_own, IDLE, IB | ROCE)
+{
+	struct ib_cm_id *listener = s->listener->id, *id;
+
+	peer_sends(s, REQ);
+	id = &consumer_gets(s, REQ_RECEIVED, REQ_RCVD)->id;
+	check(s, id->device == s->device, true);
+	check(s, id->cm_handler == listener->cm_handler, true);
+	check(s, id->context == listener->context, true);
+	check(s, be64_to_cpu(id->service_id), s->service);
+	check(s, be32_to_cpu(id->remote_id), s->peer_id);
+	check(s, id->local_id == listener->local_id, false);
+	check(s, id->remote_cm_qpn, 1);
+	check(s, id->lap_state, IB_CM_LAP_UNINIT);
+}
+
+SCENARIO(destroying_a_listener_waits_for_its_request_handler, IDLE, IB | ROCE)
+{
+	close_gate(s, s->listener);
+	peer_sends(s, REQ);
+	destroy_meanwhile(s, s->listener);
+	check(s, s->listener->gone, false);
+	open_gate(s);
+	check(s, s->listener->gone, true);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+	s->stage = REQ_RCVD;
+	proceed(s, PASSIVE);
+}
+
+SCENARIO(listener_has_no_backlog_by_default, IDLE, IB)
+{
+	unsigned int i;
+
+	for (i = 0; i < 40; i++)
+		reach(another(s), REQ_RCVD);
+}
+
+SCENARIO(backlog_drops_requests_until_one_is_answered, IDLE, IB | ROCE | OURS)
+{
+	struct scenario *second = another(s), *third = another(s), *fourth = another(s);
+
+	check(s, ib_cm_set_backlog(s->id, 2), -EINVAL);
+	ok(s, ib_cm_set_backlog(s->listener->id, 2));
+	reach(s, REQ_RCVD);
+	reach(second, MRA_REQ_SENT);
+	dropped(third, "backlog_full", REQ);
+
+	proceed(s, REP_SENT);
+	reach(third, REQ_RCVD);
+	dropped(fourth, "backlog_full", REQ);
+	ok(s, ib_send_cm_rej(second->id, IB_CM_REJ_NO_QP, NULL, 0, NULL, 0));
+	peer_gets_rej(second, { REASON, IB_CM_REJ_NO_QP });
+	reach(fourth, REQ_RCVD);
+}
+
+SCENARIO(backlog_drop_by_call_forgets_the_request, OWING_REP, IB | ROCE | OURS)
+{
+	ok(s, ib_cm_set_backlog(s->listener->id, 1));
+	endpoint_destroy_with(s->ep, ib_cm_drop_id);
+	quiet(s);
+	reach(s, PASSIVE);
+}

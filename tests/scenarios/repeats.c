@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Early copies, which only these scenarios turn on, and the schedule around them. */
+#include "scenario.h"
+
+#define MAX_EARLY	8
+#define MAX_COPIES	32
+
+/* When each copy came, in milliseconds after the first transmission. */
+struct copies {
+	unsigned int count, early;
+	s64 ms[MAX_COPIES];
+};
+
+static void with_early_copies(struct scenario *s)
+{
+	admin_set_param(s->test, "fast_retry", 1);
+}
+
+/* Takes the copies of the message that the peer got last, until the sender gives up. */
+static void collect(struct scenario *s, struct copies *copies)
+{
+	unsigned int interval = interval_ms(s);
+	const struct arrival *copy;
+	struct record *error;
+
+	*copies = (struct copies) {};
+	error = endpoint_next(s->ep, 20 * interval);
+	ok(s, !error);
+	check(s, error->event.param.send_status, IB_WC_RESP_TIMEOUT_ERR);
+	while ((copy = peer_next(s, pending(s), 0))) {
+		ok(s, copies->count == MAX_COPIES - 1);
+		check_bytes(s, &copy->packet.mad, &s->last_got.mad, sizeof(copy->packet.mad));
+		copies->ms[copies->count] = ktime_ms_delta(copy->time, s->last_got_at);
+		copies->early += copies->ms[copies->count++] < interval;
+	}
+	copies->ms[copies->count] = ktime_ms_delta(error->time, s->last_got_at);
+	peer_discards(s, REJ);
+	destroy(s);
+}
+
+/* The regular copies, and then the error, come no sooner than stock's and little later. */
+static void check_regular(struct scenario *s, const struct copies *copies, unsigned int retries)
+{
+	unsigned int i;
+
+	check(s, copies->count - copies->early, retries);
+	for (i = 1; i <= retries + 1; i++)
+		check_range(s, copies->ms[copies->early + i - 1], i * interval_ms(s),
+			    i * interval_ms(s) * 9 / 8 + interval_ms(s) / 8);
+}
+
+SCENARIO(early_copies_start_at_200_ms_and_spread, IDLE, IB | ROCE | OURS)
+{
+	struct copies copies;
+	unsigned int i;
+
+	with_early_copies(s);
+	reach(s, REQ_SENT);
+	collect(s, &copies);
+	check_range(s, copies.early, 3, MAX_EARLY);
+	check_range(s, copies.ms[0], 200, 260);
+	for (i = 1; i < copies.early; i++)
+		check_range(s, copies.ms[i], copies.ms[i - 1] * 5 / 4, copies.ms[i - 1] * 4);
+	check_range(s, copies.ms[copies.early - 1], ACTIVE_INTERVAL / 4, ACTIVE_INTERVAL);
+	check_regular(s, &copies, RETRIES);
+}
+
+/* Has the peer answer some REQs, each after @ms. */
+static void measure_round_trip(struct scenario *model, unsigned int ms)
+{
+	unsigned int i;
+
+	for (i = 0; i < 4; i++) {
+		struct scenario *s = another(model);
+
+		reach(s, REQ_SENT);
+		fsleep(ms * USEC_PER_MSEC);
+		proceed(s, ACTIVE);
+	}
+}
+
+SCENARIO(early_copies_start_from_the_round_trip, IDLE, IB | ROCE | OURS)
+{
+	static const unsigned int round_trips[] = { 0, 40 };
+	struct copies copies;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(round_trips); i++, s = another(s)) {
+		set_ends(s, s->port, new_host(s));
+		admin_set_param(s->test, "fast_retry", 0);
+		measure_round_trip(s, round_trips[i]);
+		with_early_copies(s);
+		reach(s, REQ_SENT);
+		collect(s, &copies);
+		check_range(s, copies.early, 3, MAX_EARLY);
+		check_range(s, copies.ms[0], max(4U, round_trips[i]), 4 * round_trips[i] + 20);
+		check_range(s, copies.ms[copies.early - 1], ACTIVE_INTERVAL / 8, ACTIVE_INTERVAL);
+		check_regular(s, &copies, RETRIES);
+	}
+}
+
+SCENARIO(rep_dreq_and_lap_have_early_copies, REQ_RCVD | ACTIVE, IB | OURS)
+{
+	struct scenario *lap = another(s);
+	struct copies copies;
+
+	reach(lap, ACTIVE);
+	with_early_copies(s);
+	if (in(s, ACTIVE)) {
+		proceed(lap, LAP_SENT);
+		collect(lap, &copies);
+		check_range(s, copies.early, 3, MAX_EARLY);
+		check_regular(lap, &copies, RETRIES);
+		peer_sends(lap, DREP);
+		peer_discards(lap, DREQ);
+	}
+	proceed(s, in(s, ACTIVE) ? DREQ_SENT : REP_SENT);
+	collect(s, &copies);
+	check_range(s, copies.early, 3, MAX_EARLY);
+	check_regular(s, &copies, RETRIES);
+}
+
+SCENARIO(sidr_req_has_one_early_copy, IDLE, IB | ROCE | OURS)
+{
+	struct copies copies;
+
+	with_early_copies(s);
+	reach(s, SIDR_REQ_SENT);
+	collect(s, &copies);
+	check(s, copies.early, 1);
+	check_regular(s, &copies, RETRIES);
+}
+
+SCENARIO(no_retries_means_no_early_copy, IDLE, IB | OURS)
+{
+	struct copies copies;
+
+	with_early_copies(s);
+	s->req.max_cm_retries = 0;
+	ok(s, ib_send_cm_req(s->id, &s->req));
+	peer_gets(s, REQ, { MAX_CM_RETRIES, 0 });
+	s->stage = REQ_SENT;
+	collect(s, &copies);
+	check(s, copies.early, 0);
+	check_regular(s, &copies, 0);
+}
+
+SCENARIO(fast_retry_off_leaves_the_regular_copies, REPEATING, IB | OURS)
+{
+	struct copies copies;
+
+	collect(s, &copies);
+	check(s, copies.early, 0);
+	check_regular(s, &copies, RETRIES);
+}
+
+SCENARIO(regular_copies_have_jitter, IDLE, IB | OURS)
+{
+	s64 first = S64_MAX, last = 0;
+	struct copies copies;
+	unsigned int i;
+
+	for (i = 0; i < 8; i++, s = another(s)) {
+		reach(s, REQ_SENT);
+		collect(s, &copies);
+		first = min(first, copies.ms[0]);
+		last = max(last, copies.ms[0]);
+	}
+	check_range(s, last - first, 50, ACTIVE_INTERVAL / 4);
+}
+
+SCENARIO(mra_stops_the_early_copies, IDLE, IB | ROCE | OURS)
+{
+	with_early_copies(s);
+	reach(s, MRA_REQ_RCVD);
+	peer_gets_again(s, 1, MRA_MS + ACTIVE_TIMEWAIT);
+	peer_gets_again(s, 1, ACTIVE_INTERVAL);
+}
+
+SCENARIO(provoked_mra_does_not_postpone_the_first_regular_copy, IDLE, IB | ROCE | OURS)
+{
+	struct copies copies;
+	ktime_t first;
+
+	with_early_copies(s);
+	reach(s, REQ_SENT);
+	first = s->last_got_at;
+	peer_gets_again(s, 1, 210);
+	proceed(s, MRA_REQ_RCVD);
+	s->last_got_at = first;
+	collect(s, &copies);
+	check(s, copies.early, 0);
+	check(s, copies.count, RETRIES);
+	check_range(s, copies.ms[0], ACTIVE_INTERVAL, ACTIVE_INTERVAL * 5 / 4);
+	/* But the peer gets all the time that it asked for. */
+	check_range(s, copies.ms[copies.count], 200 + MRA_MS, 2 * MRA_MS);
+}
+
+/* A stock server has forgotten a request that it rejected, and may accept an early copy. */
+SCENARIO(accepted_copy_of_a_rejected_req_is_not_left_half_open, IDLE, IB | ROCE | OURS)
+{
+	with_early_copies(s);
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, 210);
+	peer_sends(s, REJ, { LOCAL_ID, 0 });
+	consumer_gets(s, REJ_RECEIVED, IDLE);
+	peer_sends(s, REP);
+	peer_gets(s, REJ, { ABOUT, OF_REP }, { REASON, IB_CM_REJ_INVALID_COMM_ID });
+	quiet_for(s, 2 * ACTIVE_INTERVAL);
+}
+
+/* Both ends are the CM's: from port 1 to port 2. */
+static void connect_and_disconnect(struct scenario *s)
+{
+	struct endpoint *active = connect_another(s), *passive = endpoint_request(s->listener);
+
+	endpoint_expect(active, IB_CM_REP_RECEIVED);
+	ok(s, ib_send_cm_rtu(active->id, NULL, 0));
+	endpoint_expect(passive, IB_CM_REQ_RECEIVED);
+	endpoint_expect(passive, IB_CM_RTU_RECEIVED);
+	ok(s, ib_send_cm_dreq(active->id, NULL, 0));
+	endpoint_expect(passive, IB_CM_DREQ_RECEIVED);
+	endpoint_expect(active, IB_CM_DREP_RECEIVED);
+	endpoint_destroy(active);
+	endpoint_destroy(passive);
+}
+
+static void resolve(struct scenario *s)
+{
+	struct endpoint *active = endpoint_create(s->test, s->device);
+
+	ok(s, ib_send_cm_sidr_req(active->id, &s->sidr_req));
+	endpoint_expect(active, IB_CM_SIDR_REP_RECEIVED);
+	endpoint_request(s->listener);
+}
+
+SCENARIO(recovery_from_one_lost_message, IDLE, IB | ROCE)
+{
+	static const enum message types[] = { REQ, REP, RTU, DREQ, DREP, SIDR_REQ };
+	unsigned int i;
+
+	if (differs(s))
+		with_early_copies(s);
+	s->listener->hook = endpoint_agree;
+	set_ends(s, s->port, s->port2);
+	for (i = 0; i < 4; i++)
+		connect_and_disconnect(s);
+
+	/* Stock's passive side has left timewait, and ignores the DREQ, by the first repeat. */
+	for (i = 0; i < ARRAY_SIZE(types); i++) {
+		ktime_t start = ktime_get();
+
+		lose_next(s, types[i]);
+		if (types[i] == SIDR_REQ)
+			resolve(s);
+		else if (types[i] == DREP && !differs(s))
+			continue;
+		else
+			connect_and_disconnect(s);
+		if (differs(s))
+			check_range(s, ktime_ms_delta(ktime_get(), start), 4, 50);
+		else
+			check_range(s, ktime_ms_delta(ktime_get(), start), SIDR_INTERVAL, 10000);
+	}
+}
+
+SCENARIO(regular_copies_use_the_connections_flow_label, ACTIVE, IB_GRH | ROCE6)
+{
+	s = another(s);
+	s->path.flow_label = cpu_to_be32(0x54321);
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, ACTIVE_INTERVAL);
+	check(s, s->last_got.flow_label, 0x54321);
+}
+
+SCENARIO(cached_address_handles_expire, IDLE, IB | ROCE | OURS)
+{
+	long live;
+
+	/* Until those of earlier cases have. */
+	msleep(120000);
+	live = fabric_count(s->fabric, FABRIC_AH_LIVE);
+	reach(s, CLOSED);
+	destroy(s);
+	assert_within(s->test, 120000, fabric_count(s->fabric, FABRIC_AH_LIVE) <= live);
+}
+
+SCENARIO(new_connection_follows_a_changed_mac, PASSIVE, ROCE | ROCE6)
+{
+	struct fabric_addr moved = fabric_host_addr(s->fabric, s->peer2);
+	struct fabric_packet *rep;
+
+	ok(s, fabric_set_neighbour(s->device, 1, s->peer, moved.mac));
+	s = another(s);
+	reach(s, REQ_RCVD);
+	check(s, ah_host(s, &qp_attr(s, RTR)->attr.ah_attr), s->peer2);
+	ok(s, ib_send_cm_rep(s->id, &s->rep));
+	rep = peer_expects(s, REP);
+	memcpy(rep->dst.mac, moved.mac, ETH_ALEN);
+	peer_takes(s, rep);
+}
