@@ -55,7 +55,8 @@ static const struct call {
 	enum message type;
 } calls[] = {
 	{ IDLE, REQ }, { IDLE, SIDR_REQ }, { REQ_RCVD, REP }, { REQ_RCVD, MRA }, { REQ_RCVD, REJ },
-	{ REP_RCVD, RTU }, { ACTIVE, DREQ }, { DREQ_RCVD, DREP }, { SIDR_REQ_RCVD, SIDR_REP },
+	{ REP_SENT, REJ }, { REP_RCVD, RTU }, { ACTIVE, DREQ }, { DREQ_RCVD, DREP },
+	{ SIDR_REQ_RCVD, SIDR_REP },
 };
 
 static int send(struct scenario *s, enum message type, const void *data, u8 len)
@@ -135,7 +136,7 @@ static void fail_to_post(struct scenario *s, enum message type)
 {
 	enum ib_cm_state state = s->id->state;
 
-	if (type == DREQ || type == DREP)
+	if (in(s, REP_SENT | ACTIVE | DREQ_RCVD))
 		state = IB_CM_TIMEWAIT;
 	else if (type == REJ)
 		state = IB_CM_IDLE;
@@ -148,7 +149,7 @@ static void fail_to_post(struct scenario *s, enum message type)
 	s->fate.post_error = 0;
 }
 
-SCENARIO(failed_post, IDLE, IB)
+SCENARIO(failed_post_is_returned, IDLE, IB)
 {
 	try_each_call(s, fail_to_post);
 }
@@ -324,4 +325,27 @@ SCENARIO(reject_reasons_have_words, IDLE, IB)
 				   words[reason] ?: "unrecognized reason");
 	KUNIT_EXPECT_STREQ(s->test, ibcm_reject_msg(-1), "unrecognized reason");
 	KUNIT_EXPECT_STREQ(s->test, ibcm_reject_msg(INT_MAX), "unrecognized reason");
+}
+
+SCENARIO(failed_address_handle_is_returned, IDLE, IB | ROCE)
+{
+	fabric_set_faults(s->fabric, &(struct fabric_faults) { .ah_error_ppm = 1000000 });
+	refuse_path(s, -ENOMEM);
+}
+
+static bool advertises_a_cm(struct scenario *s, u32 port)
+{
+	struct ib_port_attr attr;
+
+	ok(s, ib_query_port(s->device, port, &attr));
+	return attr.port_cap_flags & IB_PORT_CM_SUP;
+}
+
+SCENARIO(ids_can_be_made_on_a_device_without_a_cm, IDLE, IB)
+{
+	check(s, advertises_a_cm(s, 1) && advertises_a_cm(s, 2), true);
+	s = on_new_device(s, &(struct fabric_device_config) { .ports_without_cm = BIT(1) | BIT(2) });
+	check(s, advertises_a_cm(s, 1) || advertises_a_cm(s, 2), false);
+	refused(s, ib_send_cm_req(s->id, &s->req), -EINVAL);
+	peer_sends(s, REQ);
 }

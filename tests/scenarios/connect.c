@@ -42,6 +42,12 @@ SCENARIO(duplicate_rep_gets_the_rtu_again, ACTIVE, ALL_LINKS)
 	state_is(s, ESTABLISHED);
 }
 
+SCENARIO(duplicate_is_answered_the_way_it_came, ACTIVE, IB | ROCE)
+{
+	peer_duplicates(s, REP, { PORT, s->port2 });
+	peer_gets(s, RTU, { DATA, RTU_DATA }, { PORT, s->port2 });
+}
+
 SCENARIO(duplicate_rep_gets_the_mra_again, MRA_REP_SENT, IB | ROCE)
 {
 	peer_duplicates(s, REP);

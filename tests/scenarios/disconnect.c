@@ -94,6 +94,13 @@ SCENARIO(dreq_before_our_rep_is_ignored, OWING_REP, IB | ROCE)
 	ignored(s, DREQ, { QPN, 0 });
 }
 
+SCENARIO(dreq_before_the_peers_rep_is_ignored, AWAITING_REP, IB)
+{
+	peer_sends(s, DREQ, { LOCAL_ID, 0 });
+	quiet(s);
+	proceed(s, ACTIVE);
+}
+
 SCENARIO(drep_ends_crossed_disconnects, DREQ_SENT, IB | ROCE)
 {
 	struct fabric_packet *drep = peer_drafts(s, DREP);

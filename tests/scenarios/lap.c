@@ -121,6 +121,20 @@ SCENARIO(lap_answers_need_a_lap_of_ours, ESTABLISHED | MRA_LAP_SENT | LAP_IDLE, 
 	ignored(s, MRA, { ABOUT, OF_OTHER });
 }
 
+SCENARIO(duplicate_rep_after_a_lap, MRA_LAP_SENT, IB)
+{
+	peer_duplicates(s, REP);
+	if (differs(s))
+		peer_gets(s, RTU, { DATA, RTU_DATA });
+	else
+		peer_gets(s, RTU, { TID, s->tid[LAP] }, { DATA, MRA_DATA });
+}
+
+SCENARIO(rts_attributes_after_a_migration, LAP_IDLE, IB)
+{
+	check(s, qp_attr(s, RTS)->mask, REARM_MASK);
+}
+
 SCENARIO(dreq_ends_every_lap_state, LAP_STAGES, IB | ROCE)
 {
 	peer_sends(s, DREQ);

@@ -143,6 +143,21 @@ SCENARIO(request_gets_an_id_of_its_own, IDLE, IB | ROCE)
 	check(s, id->lap_state, IB_CM_LAP_UNINIT);
 }
 
+static int read_listener_late(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	msleep(100);
+	KUNIT_EXPECT_PTR_EQ(ep->test, event->param.req_rcvd.listen_id->device, ep->id->device);
+	return 0;
+}
+
+SCENARIO(listen_id_is_valid_while_it_is_being_destroyed, IDLE, IB)
+{
+	s->listener->hook = read_listener_late;
+	peer_sends(s, REQ);
+	endpoint_destroy(s->listener);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+}
+
 SCENARIO(destroying_a_listener_waits_for_its_request_handler, IDLE, IB | ROCE)
 {
 	close_gate(s, s->listener);

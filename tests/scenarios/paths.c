@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Paths: how they are written, how they are shown, and where packets go. */
+#include <net/addrconf.h>
 #include <rdma/ib_cache.h>
 
 #include "scenario.h"
@@ -166,6 +167,54 @@ SCENARIO(routed_opa_path_has_permissive_lids, IDLE, OPA)
 	req->src.gid = s->path.sgid;
 	req->dst.gid = s->path.dgid;
 	peer_takes(s, req);
+}
+
+SCENARIO(opa_path_with_short_lids_is_written_as_ib, IDLE, OPA)
+{
+	const struct fabric_packet *req;
+
+	sa_path_set_slid(&s->path, 0x10);
+	sa_path_set_dlid(&s->path, 0xbfff);
+	ok(s, ib_send_cm_req(s->id, &s->req));
+	req = &peer_waits_for(s, REQ)->packet;
+	check(s, wire_get(req, PRI_LOCAL_LID), 0x10);
+	check(s, wire_get(req, PRI_REMOTE_LID), 0xbfff);
+	check(s, wire_get(req, PRI_LOCAL_GUID), be64_to_cpu(s->path.sgid.global.interface_id));
+	check(s, wire_get(req, PRI_REMOTE_GUID), be64_to_cpu(s->path.dgid.global.interface_id));
+	destroy(s);
+	peer_waits_for(s, REJ);
+}
+
+SCENARIO(gid_attribute_chooses_the_port, IDLE, IB)
+{
+	const struct ib_gid_attr *gid = rdma_get_gid_attr(s->device, 2, 0);
+	int err;
+
+	ok(s, PTR_ERR_OR_ZERO(gid));
+	s->req.ppath_sgid_attr = gid;
+	err = ib_send_cm_req(s->id, &s->req);
+	rdma_put_gid_attr(gid);
+	ok(s, err);
+	peer_gets(s, REQ, { PORT, s->port2 });
+}
+
+SCENARIO(link_local_roce_v1_needs_no_neighbour, IDLE, ROCE6)
+{
+	struct fabric_packet *req = peer_drafts(s, REQ);
+	struct sa_path_rec *path;
+
+	ok(s, fabric_set_neighbour(s->device, 1, s->peer, NULL));
+	ok(s, rdma_query_gid(s->device, 1, 0, &req->dst.gid));
+	req->roce_v1 = true;
+	req->src.gid = req->dst.gid;
+	addrconf_addr_eui48(&req->src.gid.raw[8], req->src.mac);
+	s->path.sgid = req->src.gid;
+	s->path.dgid = req->dst.gid;
+	wire_put_path(req, PRI_LOCAL_LID, &s->path, 18);
+	peer_posts(s, req);
+	path = req_event(s)->primary_path;
+	check(s, path->hop_limit, 255);
+	check_bytes(s, path->roce.dmac, req->src.mac, ETH_ALEN);
 }
 
 SCENARIO(packets_have_the_class_and_hop_limit_of_their_path, REQ_SENT | REP_SENT, WITH_GRH)

@@ -177,13 +177,20 @@ SCENARIO(comm_est_from_a_hard_interrupt, REP_SENT, IB | ROCE | OURS)
 	quiet_for(s, 4 * PASSIVE_INTERVAL);
 }
 
-SCENARIO(comm_est_and_a_quick_disconnect_stop_the_rep, REP_SENT, IB | OURS)
+SCENARIO(comm_est_and_a_quick_disconnect, REP_SENT, IB)
 {
-	ok(s, ib_cm_notify(s->id, IB_EVENT_COMM_EST) ?: ib_send_cm_dreq(s->id, NULL, 0));
+	int err;
+
+	preempt_disable();
+	err = ib_cm_notify(s->id, IB_EVENT_COMM_EST) ?: ib_send_cm_dreq(s->id, NULL, 0);
+	preempt_enable();
+	ok(s, err);
 	peer_gets(s, DREQ);
+	if (differs(s))
+		consumer_gets(s, USER_ESTABLISHED, DREQ_SENT);
 	peer_sends(s, DREP);
-	endpoint_expect(s->ep, IB_CM_USER_ESTABLISHED);
 	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
 	timewait_ends(s);
-	quiet_for(s, 4 * PASSIVE_INTERVAL);
+	msleep(4 * PASSIVE_INTERVAL);
+	check(s, peer_discards(s, REP), differs(s) ? 0 : RETRIES);
 }
