@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
+#include <linux/wait_bit.h>
 
 #include "cm_handle.h"
 #include "cm_work.h"
@@ -31,8 +32,8 @@ void cm_handle_put(struct cm_handle *handle)
 	if (IS_ERR_OR_NULL(handle) || !refcount_dec_and_test(&handle->refs))
 		return;
 	dev = handle->dev;
-	llist_add(&handle->dead, &dev->dead_handles);
-	queue_work(cm_chore_wq, &dev->reap_work);
+	if (llist_add(&handle->dead, &dev->dead_handles))
+		queue_work(cm_chore_wq, &dev->reap_work);
 }
 
 static void cm_handle_reap(struct work_struct *work)
@@ -45,6 +46,8 @@ static void cm_handle_reap(struct work_struct *work)
 		rdma_destroy_ah(handle->ah, RDMA_DESTROY_AH_SLEEPABLE);
 		cm_gauge_dec(CM_LIVE_HANDLES);
 		kfree_rcu(handle, rcu);
+		if (atomic_dec_and_test(&dev->handle_count))
+			wake_up_var(&dev->handle_count);
 		cond_resched();
 	}
 	memalloc_noio_restore(noio);
@@ -99,6 +102,7 @@ struct cm_handle *cm_handle_create(struct cm_addr *addr, bool may_sleep)
 	handle->dev = port->dev;
 	handle->flow_label = addr->ah.grh.flow_label;
 	refcount_set(&handle->refs, 1);
+	atomic_inc(&port->dev->handle_count);
 	cm_gauge_inc(CM_LIVE_HANDLES);
 	cm_handle_share(handle, addr->peer);
 	return handle;
@@ -108,4 +112,11 @@ void cm_handle_init_device(struct cm_device *dev)
 {
 	cm_aging_init(&dev->handles, CM_HANDLE_LIFETIME, cm_handle_expire);
 	INIT_WORK(&dev->reap_work, cm_handle_reap);
+}
+
+/* Wait until the last users have let go and every handle is destroyed. */
+void cm_handle_drain(struct cm_device *dev)
+{
+	wait_var_event(&dev->handle_count, !atomic_read(&dev->handle_count));
+	flush_work(&dev->reap_work);
 }

@@ -227,7 +227,7 @@ static void cm_device_remove(struct ib_device *device, void *data)
 	cm_aging_close(&dev->peers);
 	cm_for_each_open_port(port, dev)
 		cm_port_close(port);
-	flush_work(&dev->reap_work);
+	cm_handle_drain(dev);
 	cm_device_put(dev);
 }
 

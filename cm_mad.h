@@ -51,6 +51,7 @@ struct cm_device {
 	struct cm_aging peers;
 	struct cm_aging handles;
 	struct cm_aging remembered;
+	atomic_t handle_count;
 	struct llist_head dead_handles;
 	struct work_struct reap_work;
 
@@ -68,6 +69,12 @@ struct cm_device *cm_device_get(struct ib_device *device);
 void cm_device_put(struct cm_device *dev);
 bool cm_device_enter(struct cm_device *dev);
 void cm_device_exit(struct cm_device *dev);
+
+/* For a caller that is inside already. */
+static inline void cm_device_enter_again(struct cm_device *dev)
+{
+	refcount_inc(&dev->users);
+}
 
 /* Indexed by number, since a switch has a port 0. */
 static inline struct cm_port *cm_device_port(struct cm_device *dev, u32 port_num)

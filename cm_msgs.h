@@ -9,6 +9,7 @@
 #include "cm_fsm.h"
 
 #define CM_CLASS_VERSION	2
+#define CM_GSI_QPN		1
 #define CM_QPN_MASK		0xffffff
 #define CM_PSN_MASK		0xffffff
 #define CM_TIME_MAX		31
