@@ -29,7 +29,7 @@ bool admin_module_is_ours(void)
 EXPORT_SYMBOL_GPL(admin_module_is_ours);
 
 /* kernel_read() refuses debugfs, but these are all seq_files underneath. */
-static void read_text(struct kunit *test, const char *path, char *text, size_t size)
+void admin_read(struct kunit *test, const char *path, char *text, size_t size)
 {
 	struct file *file = filp_open(path, O_RDONLY, 0);
 	struct kvec vec = { text, size - 1 };
@@ -49,13 +49,14 @@ static void read_text(struct kunit *test, const char *path, char *text, size_t s
 	KUNIT_ASSERT_GT_MSG(test, iov_iter_count(&iter), 0, "%s is too long", path);
 	text[iocb.ki_pos] = '\0';
 }
+EXPORT_SYMBOL_GPL(admin_read);
 
 static long read_number(struct kunit *test, const char *path)
 {
 	char text[32];
 	long value;
 
-	read_text(test, path, text, sizeof(text));
+	admin_read(test, path, text, sizeof(text));
 	if (text[0] == 'Y' || text[0] == 'N')
 		return text[0] == 'Y';
 	KUNIT_ASSERT_EQ_MSG(test, kstrtol(text, 10, &value), 0, "%s holds %s", path, text);
@@ -84,7 +85,7 @@ long admin_stat(struct kunit *test, const char *group, const char *name)
 	bool found = false;
 
 	KUNIT_ASSERT_NOT_NULL(test, text);
-	read_text(test, "/sys/kernel/debug/ib_cm/stats", text, SZ_8K);
+	admin_read(test, "/sys/kernel/debug/ib_cm/stats", text, SZ_8K);
 	while ((line = strsep(&rest, "\n"))) {
 		if (sscanf(line, "%31s %63s %ld", row_group, row_name, &count) != 3 ||
 		    strcmp(row_group, group) || (name && strcmp(row_name, name)))

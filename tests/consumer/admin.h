@@ -10,6 +10,9 @@
 /* False on the kernel's own ib_cm, which has no stats and no parameters. */
 bool admin_module_is_ours(void);
 
+/* All of a sysfs or debugfs file, which must fit, as a string. */
+void admin_read(struct kunit *test, const char *path, char *text, size_t size);
+
 /* A row of ib_cm/stats in debugfs, or with a NULL @name its group's sum. */
 long admin_stat(struct kunit *test, const char *group, const char *name);
 
