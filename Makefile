@@ -10,6 +10,7 @@ all:
 	@test -e $(KDIR)/Makefile || { echo "error: no kernel headers in $(KDIR):" \
 		"install them, or name them with KDIR=" >&2; exit 1; }
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+	@sh scripts/crcs verify $(KDIR)/Module.symvers Module.symvers || { rm ib_cm.ko; exit 1; }
 
 clean:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) clean

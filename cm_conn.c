@@ -54,6 +54,36 @@ void cm_conn_unlock(struct cm_conn *conn, struct cm_step *step) __releases(&conn
 		cm_conn_put(conn);
 }
 
+/* The connection that has @x as its current exchange, held and locked, or NULL. */
+struct cm_conn *cm_conn_of_exchange(struct cm_exchange *x, struct cm_step *step)
+{
+	struct cm_conn *conn;
+
+	rcu_read_lock();
+	conn = rcu_dereference(x->conn);
+	if (conn && !refcount_inc_not_zero(&conn->refs))
+		conn = NULL;
+	rcu_read_unlock();
+	if (!conn)
+		return NULL;
+
+	cm_conn_lock(conn, step);
+	/* Sparse cannot follow a lock that is taken on only some returns. */
+	__release(&conn->lock);
+	if (conn->attempt.exchange == x)
+		return conn;
+	cm_conn_release(conn, step);
+	return NULL;
+}
+
+/* Undoes cm_conn_of_exchange(). */
+void cm_conn_release(struct cm_conn *conn, struct cm_step *step)
+{
+	__acquire(&conn->lock);
+	cm_conn_unlock(conn, step);
+	cm_conn_put(conn);
+}
+
 /* Free the keys that the peer may use again as soon as it has our last message. */
 static void cm_conn_release_keys(struct cm_conn *conn, enum cm_state next, bool forget)
 {
@@ -73,7 +103,7 @@ static int cm_conn_transmit(struct cm_conn *conn, struct cm_step *step, const un
 {
 	const struct cm_effects *effects = &step->effects;
 
-	cm_trace_send(conn, effects, msg);
+	cm_trace_send(conn, msg);
 	if (effects->lap_msg == CM_SLOT_START)
 		return cm_outbox_start(conn, &conn->lap_msg, msg, step->handle, false);
 	/* Nobody is left to hear of an error, so a lingering DREQ is simply tried again. */

@@ -125,6 +125,8 @@ void cm_conn_put(struct cm_conn *conn);
 
 void cm_conn_lock(struct cm_conn *conn, struct cm_step *step) __acquires(&conn->lock);
 void cm_conn_unlock(struct cm_conn *conn, struct cm_step *step) __releases(&conn->lock);
+struct cm_conn *cm_conn_of_exchange(struct cm_exchange *x, struct cm_step *step);
+void cm_conn_release(struct cm_conn *conn, struct cm_step *step);
 bool cm_conn_accepts(const struct cm_conn *conn, enum cm_input input);
 int cm_conn_input(struct cm_conn *conn, struct cm_step *step);
 int cm_conn_step(struct cm_conn *conn, struct cm_step *step);

@@ -54,11 +54,11 @@ static int cm_event_call(struct cm_conn *conn, struct cm_event *event)
 
 static void cm_event_count_drop(struct cm_conn *conn, struct cm_event *event, enum cm_drop reason)
 {
+	bool sidr = event->ib.event == IB_CM_SIDR_REQ_RECEIVED;
+
 	atomic_long_inc(&event->listener->drops);
 	spin_lock_irq(&conn->lock);
-	cm_trace_request_dropped(conn, event->ib.event == IB_CM_REQ_RECEIVED ? CM_MSG_REQ :
-									       CM_MSG_SIDR_REQ,
-				 reason);
+	cm_drop_request(reason, sidr ? CM_MSG_SIDR_REQ : CM_MSG_REQ, conn);
 	spin_unlock_irq(&conn->lock);
 }
 

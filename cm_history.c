@@ -5,7 +5,6 @@
 /* When the history is full these first notes stay, and the oldest of the others goes. */
 #define CM_HISTORY_OPENING	4
 #define CM_NOTE_COPIES_MAX	1023
-#define CM_FAILURES		256
 
 static_assert(CM_DROP_COUNT <= 128);
 

@@ -7,6 +7,7 @@
 
 #define CM_HISTORY_NOTES	12
 #define CM_NOTE_TIME_BITS	44
+#define CM_FAILURES		256
 
 enum cm_note_kind { CM_NOTE_TX, CM_NOTE_RX, CM_NOTE_DROP };
 

@@ -135,7 +135,7 @@ void cm_recv_lap(struct cm_rx *rx)
 		basis.gid_type = sgid ? sgid->gid_type : IB_GID_TYPE_IB;
 		basis.pkey = conn->attempt.addr.pkey;
 		basis.mtu = conn->attempt.qp.mtu;
-		cm_rx_unlock_conn(conn, &step);
+		cm_conn_release(conn, &step);
 		cm_lap_consider(rx, x, &basis);
 	} else if (conn) {
 		cm_rx_commit(rx, conn, &step);

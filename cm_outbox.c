@@ -306,7 +306,7 @@ static void cm_slot_fail(struct cm_slot *slot, enum ib_wc_status status)
 			cm_peer_note_timeout(slot->peer);
 		WRITE_ONCE(slot->error, status);
 		step.event->ib.param.send_status = status;
-		trace_icm_mad_send_err(conn->id.state, status);
+		cm_trace_send_error(conn, status);
 		cm_conn_input(conn, &step);
 	}
 	cm_conn_unlock(conn, &step);

@@ -33,35 +33,6 @@ void cm_rx_drop(struct cm_rx *rx, enum cm_drop reason)
 	cm_event_free(&rx->event);
 }
 
-/* The connection that has @x as its current exchange, held and locked, or NULL. */
-struct cm_conn *cm_rx_lock_conn(struct cm_exchange *x, struct cm_step *step)
-{
-	struct cm_conn *conn;
-
-	rcu_read_lock();
-	conn = rcu_dereference(x->conn);
-	if (conn && !refcount_inc_not_zero(&conn->refs))
-		conn = NULL;
-	rcu_read_unlock();
-	if (!conn)
-		return NULL;
-
-	cm_conn_lock(conn, step);
-	/* Sparse cannot follow a lock that is taken on only some returns. */
-	__release(&conn->lock);
-	if (conn->attempt.exchange == x)
-		return conn;
-	cm_rx_unlock_conn(conn, step);
-	return NULL;
-}
-
-void cm_rx_unlock_conn(struct cm_conn *conn, struct cm_step *step)
-{
-	__acquire(&conn->lock);
-	cm_conn_unlock(conn, step);
-	cm_conn_put(conn);
-}
-
 /* @conn is that of @x and locked, or NULL. */
 bool cm_rx_from_peer(const struct cm_rx *rx, const struct cm_exchange *x,
 		     const struct cm_conn *conn)
@@ -109,7 +80,7 @@ struct cm_conn *cm_rx_begin(struct cm_rx *rx, struct cm_exchange *x, struct cm_s
 	struct cm_conn *conn;
 
 	step->received = rx->msg;
-	conn = x ? cm_rx_lock_conn(x, step) : NULL;
+	conn = x ? cm_conn_of_exchange(x, step) : NULL;
 	if (!conn) {
 		cm_rx_orphan(rx, x, step->input);
 		return NULL;
@@ -126,7 +97,7 @@ void cm_rx_refuse(struct cm_rx *rx, struct cm_conn *conn, struct cm_step *step,
 {
 	cm_history_note(&conn->attempt.history, CM_NOTE_RX, cm_msg_type(rx->msg));
 	cm_history_note(&conn->attempt.history, CM_NOTE_DROP, reason);
-	cm_rx_unlock_conn(conn, step);
+	cm_conn_release(conn, step);
 	cm_rx_drop(rx, reason);
 }
 
@@ -164,7 +135,7 @@ void cm_rx_commit(struct cm_rx *rx, struct cm_conn *conn, struct cm_step *step)
 	reply = effects->reply && cm_rx_prepare_reply(rx, conn, effects);
 	if (!reply && effects->drop && !effects->duplicate)
 		cm_history_note(&conn->attempt.history, CM_NOTE_DROP, effects->drop);
-	cm_rx_unlock_conn(conn, step);
+	cm_conn_release(conn, step);
 
 	if (reply)
 		cm_reply_send(rx);
@@ -182,7 +153,7 @@ bool cm_rx_ends_stale(struct cm_rx *rx, const struct cm_peer_ids *peer)
 {
 	struct cm_step step = { .input = CM_ON_STALE, .may_sleep = true };
 	struct cm_exchange *x = cm_exchange_by_qpn(peer);
-	struct cm_conn *conn = x ? cm_rx_lock_conn(x, &step) : NULL;
+	struct cm_conn *conn = x ? cm_conn_of_exchange(x, &step) : NULL;
 	bool stale = conn && !cm_exchange_is(x, CM_X_QP_FREE);
 
 	if (stale && cm_rx_from_peer(rx, x, conn))
@@ -190,7 +161,7 @@ bool cm_rx_ends_stale(struct cm_rx *rx, const struct cm_peer_ids *peer)
 	else if (stale)
 		cm_drop_at(CM_DROP_WRONG_SENDER, rx->msg, true, &rx->sender);
 	if (conn)
-		cm_rx_unlock_conn(conn, &step);
+		cm_conn_release(conn, &step);
 	cm_exchange_put(x);
 	return stale;
 }
@@ -268,7 +239,7 @@ static void cm_recv_first_rep(struct cm_rx *rx, struct cm_exchange *x)
 		return;
 	}
 	peer.qpn = cm_msg_rep_qpn(rx->msg, conn->attempt.qp.type);
-	cm_rx_unlock_conn(conn, &step);
+	cm_conn_release(conn, &step);
 
 	err = cm_exchange_claim(x, &peer, true);
 	if (err == -ESTALE && cm_rx_ends_stale(rx, &peer))

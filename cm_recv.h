@@ -31,8 +31,6 @@ void cm_recv_exit(void);
 void cm_recv(struct cm_port *port, struct ib_mad_recv_wc *received);
 
 void cm_rx_drop(struct cm_rx *rx, enum cm_drop reason);
-struct cm_conn *cm_rx_lock_conn(struct cm_exchange *x, struct cm_step *step);
-void cm_rx_unlock_conn(struct cm_conn *conn, struct cm_step *step);
 bool cm_rx_from_peer(const struct cm_rx *rx, const struct cm_exchange *x,
 		     const struct cm_conn *conn);
 struct cm_conn *cm_rx_begin(struct cm_rx *rx, struct cm_exchange *x, struct cm_step *step);

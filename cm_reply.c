@@ -158,7 +158,8 @@ bool cm_reply_prepare(struct cm_rx *rx, const struct cm_effects *effects,
 		rx->msg->hdr.tid = tid;
 		rx->replying = true;
 	} else {
-		cm_trace_issue(type, rx->msg, rx->repeat);
+		if (!rx->repeat)
+			cm_trace_issue(type, rx->msg);
 		cm_reply_compose(rx, type, &payload,
 				 type == CM_MSG_MRA ? local_id : cm_msg_remote_id(rx->msg));
 	}
@@ -198,7 +199,7 @@ void cm_reply_refuse_request(struct cm_rx *rx, const struct cm_payload *refusal)
 	if (!cm_reply_allowed(rx))
 		return;
 	cm_reply_record_refusal(rx, answer, refusal->code);
-	cm_trace_issue(answer, rx->msg, false);
+	cm_trace_issue(answer, rx->msg);
 	cm_reply_compose(rx, answer, refusal, 0);
 	cm_msg_set_subject(rx->msg, CM_OF_REQ);
 	cm_msg_set_service_id(rx->msg, service_id);

@@ -85,14 +85,11 @@ static struct dst_entry *cm_route_ipv6(struct net_device *ndev, const struct in6
 static int cm_route_own_mac(struct net *net, const union ib_gid *gid, u8 *dmac)
 {
 	struct rdma_dev_addr owner = { .net = net };
-	union {
-		struct sockaddr any;
-		struct sockaddr_in6 largest;
-	} address;
+	struct sockaddr_in6 address;
 	int err;
 
-	rdma_gid2ip(&address.any, gid);
-	err = rdma_translate_ip(&address.any, &owner);
+	rdma_gid2ip((struct sockaddr *)&address, gid);
+	err = rdma_translate_ip((struct sockaddr *)&address, &owner);
 	if (!err)
 		memcpy(dmac, owner.src_dev_addr, ETH_ALEN);
 	return err;

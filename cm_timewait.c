@@ -39,7 +39,7 @@ u32 cm_random_id(void)
 	return id;
 }
 
-/* Keyed, so that a peer cannot make two requests look the same. @bytes is aligned. */
+/* Keyed, so that a peer cannot make two requests look the same. */
 u64 cm_digest(const void *bytes, size_t length, u64 salt)
 {
 	return siphash(bytes, length, &cm_digest_key) ^ salt;
