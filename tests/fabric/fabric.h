@@ -129,7 +129,7 @@ enum fabric_counter {
 	FABRIC_AH_MADE,
 	FABRIC_AH_LIVE,
 	FABRIC_AH_ERRORS,
-	FABRIC_AH_ATOMIC,	/* handles made or destroyed by a caller that could not sleep */
+	FABRIC_AH_ATOMIC,	/* handles made or destroyed in atomic context */
 	FABRIC_COUNTERS
 };
 

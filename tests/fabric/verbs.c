@@ -52,9 +52,9 @@ static int pd_noop(struct ib_pd *pd, struct ib_udata *udata)
 	return 0;
 }
 
-static void note_ah_context(struct fabric *fabric, bool sleepable)
+static void note_ah_context(struct fabric *fabric)
 {
-	if (!sleepable || irqs_disabled() || !in_task())
+	if (irqs_disabled() || preempt_count())
 		fabric_inc(fabric, FABRIC_AH_ATOMIC);
 }
 
@@ -65,7 +65,7 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init, struct ib
 	unsigned int delay_us;
 	int err = fabric_decide_ah(fabric, &delay_us);
 
-	note_ah_context(fabric, sleepable);
+	note_ah_context(fabric);
 	if (delay_us && sleepable)
 		fsleep(delay_us);
 	else if (delay_us)
@@ -87,7 +87,7 @@ static int destroy_ah(struct ib_ah *ah, u32 flags)
 	struct fabric *fabric = to_fabric_device(ah->device)->fabric;
 
 	WARN(atomic_read(&to_ah(ah)->withheld), "address handle destroyed before its send completed");
-	note_ah_context(fabric, flags & RDMA_DESTROY_AH_SLEEPABLE);
+	note_ah_context(fabric);
 	atomic_long_dec(&fabric->counters[FABRIC_AH_LIVE]);
 	return 0;
 }
