@@ -2,7 +2,8 @@
 /*
  * Each exchange is run again and again, on new devices so that no cache hides
  * anything, and the nth run loses its nth allocation, post, completion or
- * address handle. The exchange must reach its end all the same.
+ * address handle. The exchange must reach its end all the same, with a failed
+ * call made again on the same ID, or else end in the error that is documented.
  */
 #include "bed.h"
 
@@ -11,6 +12,7 @@ enum who { END, CLIENT, SERVER };
 /* More steps, beside the calls. */
 enum { DESTROY = CALL_COUNT, STOP_LISTENING, WAIT };
 #define NO_EVENT -1
+#define PREPARED_MRA_MS 66000
 
 struct step {
 	enum who who;
@@ -63,22 +65,26 @@ struct run {
 	char where[64];
 };
 
-/* A call that the fault fails must work the second time, on the same ID. */
-static void insist(struct run *run, struct endpoint *ep, enum call call)
+/* The event for a message that the device failed to send, if its sender waits for an answer. */
+static int send_error_of(enum call call)
 {
-	enum ib_cm_state before = ep->id->state;
-	int ret = make_call(run->pair, ep->id, call);
-
-	if (!ret)
-		return;
-	KUNIT_ASSERT_TRUE_MSG(ep->test, ret == -ENOMEM || ret == -EIO, "%s: %s gave %d",
-			      run->where, call_name(call), ret);
-	KUNIT_ASSERT_EQ_MSG(ep->test, ep->id->state, before, "%s", run->where);
-	KUNIT_ASSERT_EQ_MSG(ep->test, make_call(run->pair, ep->id, call), 0, "%s: %s again",
-			    run->where, call_name(call));
+	switch (call) {
+	case CALL_REQ:
+		return IB_CM_REQ_ERROR;
+	case CALL_REP:
+		return IB_CM_REP_ERROR;
+	case CALL_DREQ:
+		return IB_CM_DREQ_ERROR;
+	case CALL_LAP:
+		return IB_CM_LAP_ERROR;
+	case CALL_SIDR_REQ:
+		return IB_CM_SIDR_REQ_ERROR;
+	default:
+		return NO_EVENT;
+	}
 }
 
-static void await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_type type)
+static struct record *await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_type type)
 {
 	struct pair *pair = run->pair;
 	struct record *record;
@@ -87,14 +93,52 @@ static void await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_t
 		ep = pair->passive = __endpoint_request(pair->listener, run->where);
 	/* A fault makes the peer repeat itself, and a repeat can draw another MRA. */
 	do {
-		record = endpoint_next(ep, PATIENCE_MS);
+		record = endpoint_next(ep, PREPARED_MRA_MS + PATIENCE_MS);
 		KUNIT_ASSERT_NOT_NULL_MSG(ep->test, record, "%s: no %s", run->where, event_name(type));
 	} while (record->event.event == IB_CM_MRA_RECEIVED && type != IB_CM_MRA_RECEIVED);
 	KUNIT_ASSERT_STREQ_MSG(ep->test, event_name(record->event.event), event_name(type),
 			       "%s", run->where);
+	return record;
 }
 
-static void take_step(struct run *run, const struct step *step)
+/* These two return false if the contract lets the fault end the exchange, and it did. */
+static bool recover(struct run *run, struct endpoint *ep, enum call call, enum ib_cm_state before)
+{
+	/* These three move on whether or not they could send. */
+	enum ib_cm_state after = call == CALL_REJ ? IB_CM_IDLE :
+				 call == CALL_DREQ || call == CALL_DREP ? IB_CM_TIMEWAIT : before;
+
+	KUNIT_ASSERT_EQ_MSG(ep->test, ep->id->state, after, "%s", run->where);
+	if (call == CALL_DREQ) {
+		await_event(run, ep, IB_CM_TIMEWAIT_EXIT);
+		return false;
+	}
+	if (after == before)
+		KUNIT_ASSERT_EQ_MSG(ep->test, make_call(run->pair, ep->id, call), 0, "%s: %s again",
+				    run->where, call_name(call));
+	return true;
+}
+
+static bool take_call(struct run *run, struct endpoint *ep, enum call call)
+{
+	long errors = fabric_count(run->bed->fabric, FABRIC_COMPLETION_ERRORS);
+	enum ib_cm_state before = ep->id->state;
+	int ret = make_call(run->pair, ep->id, call);
+	struct record *error;
+
+	KUNIT_ASSERT_TRUE_MSG(ep->test, !ret || ret == -ENOMEM || ret == -EIO, "%s: %s gave %d",
+			      run->where, call_name(call), ret);
+	if (ret)
+		return recover(run, ep, call, before);
+	if (fabric_count(run->bed->fabric, FABRIC_COMPLETION_ERRORS) == errors ||
+	    send_error_of(call) == NO_EVENT)
+		return true;
+	error = await_event(run, ep, send_error_of(call));
+	KUNIT_EXPECT_EQ(ep->test, error->event.param.send_status, IB_WC_GENERAL_ERR);
+	return false;
+}
+
+static bool take_step(struct run *run, const struct step *step)
 {
 	struct pair *pair = run->pair;
 	struct endpoint *ep = step->who == CLIENT ? pair->active : pair->passive;
@@ -103,10 +147,11 @@ static void take_step(struct run *run, const struct step *step)
 		endpoint_destroy(ep);
 	else if (step->call == STOP_LISTENING)
 		endpoint_destroy(pair->listener);
-	else if (step->call != WAIT)
-		insist(run, ep, step->call);
+	else if (step->call != WAIT && !take_call(run, ep, step->call))
+		return false;
 	if (step->event != NO_EVENT)
 		await_event(run, step->call == WAIT ? ep : pair_other(pair, ep), step->event);
+	return true;
 }
 
 static void arm(struct bed *bed, enum fault fault, unsigned int nth)
@@ -146,7 +191,8 @@ static bool run_once(struct kunit *test, enum fabric_link link, enum fault fault
 
 	arm(run.bed, fault, nth);
 	for (step = exchange->steps; step->who; step++)
-		take_step(&run, step);
+		if (!take_step(&run, step))
+			break;
 	KUNIT_EXPECT_LE_MSG(test, run.pair->listener->events, 1, "%s", run.where);
 	pair_free(run.pair);
 	bed_settle();
