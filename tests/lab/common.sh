@@ -69,6 +69,12 @@ need() {
 		apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# copy_checkout DIRECTORY: bring its sources up to date, and leave what was built there.
+copy_checkout() {
+	need rsync
+	rsync -rlpc --delete --exclude=.git --exclude-from="$TOP/.gitignore" "$TOP/" "$1"
+}
+
 # cached NAME KEY COMMAND...: unless $CACHE/NAME was completed with this KEY,
 # empty it and run COMMAND there. Concurrent callers wait for the first.
 cached() (
