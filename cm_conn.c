@@ -12,11 +12,10 @@
 #include "cm_work.h"
 
 /* The table's enumerations are the kernel's, moved up by one. */
-#define CM_CHECK_STATE(name)	static_assert(CM_##name - 1 == IB_CM_##name);
-#define CM_CHECK_EVENT(name)	static_assert(CM_EVENT_##name - 1 == IB_CM_##name);
-CM_PUBLIC_STATES(CM_CHECK_STATE)
-CM_LAP_STATES(CM_CHECK_STATE)
-CM_EVENTS(CM_CHECK_EVENT)
+#define CM_STATE_AGREES(name)	CM_##name - 1 == IB_CM_##name &&
+#define CM_EVENT_AGREES(name)	CM_EVENT_##name - 1 == IB_CM_##name &&
+static_assert(CM_PUBLIC_STATES(CM_STATE_AGREES) CM_LAP_STATES(CM_STATE_AGREES)
+	      CM_EVENTS(CM_EVENT_AGREES) true);
 
 static struct cm_effects cm_conn_decide(const struct cm_conn *conn, enum cm_input input)
 {

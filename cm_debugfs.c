@@ -314,11 +314,9 @@ static void cm_show_history(struct seq_file *seq, const struct cm_failure *failu
 	seq_printf(seq, "%llu:end:failed", cm_history_offset(history, failure->time));
 }
 
-#define CM_CAUSE_NAME(id, name) [CM_CAUSE_##id] = name,
-
 static int cm_failures_show(struct seq_file *seq, void *unused)
 {
-	static const char *const causes[] = { CM_CAUSES(CM_CAUSE_NAME) };
+	static const char *const causes[] = { CM_CAUSES(CM_LABEL) };
 	struct cm_failure failure;
 	unsigned long cursor = 0;
 	unsigned int count;

@@ -39,7 +39,7 @@
 	X(SEND_STALLED,		"send_stalled")					\
 	X(DEVICE_GONE,		"device_gone")
 
-#define CM_DROP_ENUM(id, name) CM_DROP_##id,
+#define CM_DROP_ENUM(id, ...) CM_DROP_##id,
 enum cm_drop { CM_DROP_NONE, CM_DROPS(CM_DROP_ENUM) CM_DROP_COUNT };
 
 #endif /* CM_DROPS_H */

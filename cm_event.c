@@ -105,10 +105,6 @@ static bool cm_event_deliver(struct cm_conn *conn, struct cm_event *event, enum 
 
 	if (event->listener)
 		return cm_event_deliver_request(conn, event, end);
-	if (event->ib.event == IB_CM_USER_ESTABLISHED &&
-	    READ_ONCE(conn->id.state) != IB_CM_ESTABLISHED)
-		return false;
-
 	ret = cm_event_call(conn, event);
 	if (!ret && event->ib.event == IB_CM_LAP_RECEIVED)
 		cm_event_lap_handled(conn, event);

@@ -31,7 +31,7 @@ struct cm_history {
 	X(TIMEOUT, "timeout") X(ABANDONED, "abandoned") X(STALE, "stale")	\
 	X(SEND_ERROR, "send_error")
 
-#define CM_CAUSE_ENUM(id, name) CM_CAUSE_##id,
+#define CM_CAUSE_ENUM(id, ...) CM_CAUSE_##id,
 enum cm_cause { CM_CAUSES(CM_CAUSE_ENUM) CM_CAUSE_COUNT };
 
 /* Who and where a connection is, copied out so that it can be shown later. */

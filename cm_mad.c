@@ -173,20 +173,23 @@ static void cm_port_close(struct cm_port *port)
 	ib_port_unregister_client_groups(port->dev->ib, port->num, cm_counter_groups);
 }
 
-#define cm_for_each_open_port(port, dev)						\
-	for (port = (dev)->ports; port < (dev)->ports + (dev)->port_count; port++)	\
-		if (!port->agent) {} else
+static void cm_for_each_open_port(struct cm_device *dev, void (*visit)(struct cm_port *port))
+{
+	u32 num;
+
+	for (num = 0; num < dev->port_count; num++)
+		if (dev->ports[num].agent)
+			visit(&dev->ports[num]);
+}
 
 static void cm_device_address_changed(struct work_struct *work)
 {
 	struct cm_device *dev = container_of(work, struct cm_device, address_work);
 	unsigned int noio = memalloc_noio_save();
-	struct cm_port *port;
 
 	cm_id_end_homeless(dev);
 	cm_aging_flush(&dev->handles);
-	cm_for_each_open_port(port, dev)
-		cm_port_read_lid(port);
+	cm_for_each_open_port(dev, cm_port_read_lid);
 	memalloc_noio_restore(noio);
 }
 
@@ -211,7 +214,6 @@ static void cm_device_rename(struct ib_device *device, void *data)
 static void cm_device_remove(struct ib_device *device, void *data)
 {
 	struct cm_device *dev = data;
-	struct cm_port *port;
 
 	ib_set_client_data(device, &cm_client, NULL);
 	ib_unregister_event_handler(&dev->events);
@@ -225,8 +227,7 @@ static void cm_device_remove(struct ib_device *device, void *data)
 	cm_aging_close(&dev->remembered);
 	cm_aging_close(&dev->handles);
 	cm_aging_close(&dev->peers);
-	cm_for_each_open_port(port, dev)
-		cm_port_close(port);
+	cm_for_each_open_port(dev, cm_port_close);
 	cm_handle_drain(dev);
 	cm_device_put(dev);
 }

@@ -6,16 +6,13 @@
 #include "cm_mad.h"
 #include "cm_stats.h"
 
-#define CM_NAME(name)			[CM_##name] = #name,
-#define CM_MSG_NAME(name)		[CM_MSG_##name] = #name,
-#define CM_DROP_NAME(id, name)		[CM_DROP_##id] = name,
-#define CM_GAUGE_NAME(id, name)		[CM_LIVE_##id] = name,
+#define CM_NAME(name) #name,
 
-const char *const cm_state_names[CM_STATE_COUNT] = { CM_STATES(CM_NAME) };
-const char *const cm_lap_state_names[CM_LAP_STATE_COUNT] = { CM_LAP_STATES(CM_NAME) };
-const char *const cm_msg_names[CM_MSG_COUNT] = { [CM_MSG_NONE] = "-", CM_MSGS(CM_MSG_NAME) };
-const char *const cm_drop_names[CM_DROP_COUNT] = { CM_DROPS(CM_DROP_NAME) };
-static const char *const cm_gauge_names[CM_GAUGE_COUNT] = { CM_GAUGES(CM_GAUGE_NAME) };
+const char *const cm_state_names[CM_STATE_COUNT] = { "-", CM_STATES(CM_NAME) };
+const char *const cm_lap_state_names[CM_LAP_STATE_COUNT] = { "-", CM_LAP_STATES(CM_NAME) };
+const char *const cm_msg_names[CM_MSG_COUNT] = { "-", CM_MSGS(CM_NAME) };
+const char *const cm_drop_names[CM_DROP_COUNT] = { "-", CM_DROPS(CM_LABEL) };
+static const char *const cm_gauge_names[CM_GAUGE_COUNT] = { CM_GAUGES(CM_LABEL) };
 
 /* The reasons that are not named here share the first row. */
 static const char *const cm_reject_names[] = {

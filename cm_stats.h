@@ -27,7 +27,7 @@ extern const struct attribute_group *cm_counter_groups[];
 	X(HANDLES, "handles") X(MESSAGES, "messages") X(EVENTS, "events")	\
 	X(PARKED, "parked")
 
-#define CM_GAUGE_ENUM(id, name) CM_LIVE_##id,
+#define CM_GAUGE_ENUM(id, ...) CM_LIVE_##id,
 enum cm_gauge { CM_GAUGES(CM_GAUGE_ENUM) CM_GAUGE_COUNT };
 
 extern atomic_t cm_gauges[CM_GAUGE_COUNT];
@@ -55,6 +55,9 @@ static inline bool cm_gauge_admit(enum cm_gauge gauge, u64 limit)
 	cm_gauge_dec(gauge);
 	return false;
 }
+
+/* For the lists that give each identifier a label. */
+#define CM_LABEL(id, label) label,
 
 extern const char *const cm_state_names[CM_STATE_COUNT];
 extern const char *const cm_lap_state_names[CM_LAP_STATE_COUNT];

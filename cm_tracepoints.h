@@ -19,7 +19,7 @@
 #define CM_T(name)		TRACE_DEFINE_ENUM(CM_##name);
 #define CM_T_IB(name)		TRACE_DEFINE_ENUM(IB_CM_##name);
 #define CM_T_MSG(name)		TRACE_DEFINE_ENUM(CM_MSG_##name);
-#define CM_T_DROP(id, name)	TRACE_DEFINE_ENUM(CM_DROP_##id);
+#define CM_T_DROP(id, ...)	TRACE_DEFINE_ENUM(CM_DROP_##id);
 
 #define CM_T_REASONS(X)								\
 	X(REJ_NO_QP) X(REJ_NO_EEC) X(REJ_NO_RESOURCES) X(REJ_TIMEOUT)		\
