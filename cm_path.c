@@ -148,10 +148,11 @@ bool cm_place_matches(const struct cm_place *known, const struct cm_place *sende
 	bool same_gid = both_global && !memcmp(&known->gid, &sender->gid, sizeof(known->gid));
 	u8 lmc = 0;
 
+	/* A P_Key of 0 is one that could not be read, which is no evidence of a stranger. */
+	if (known->pkey && sender->pkey && (known->pkey ^ sender->pkey) & CM_PARTITION_MASK)
+		return false;
 	if (known->roce || sender->roce)
 		return known->roce == sender->roce && same_gid;
-	if ((known->pkey ^ sender->pkey) & CM_PARTITION_MASK)
-		return false;
 	/* Behind a router all hosts have its LID. OPA makes up GIDs from LIDs. */
 	if (same_gid || (both_global && !port->opa))
 		return same_gid;

@@ -93,12 +93,16 @@ static void cm_request_make_path(const struct cm_rx *rx, const struct cm_wire_pa
 				 enum sa_path_rec_type type, struct sa_path_rec *path)
 {
 	const struct cm_req_msg *req = &rx->msg->req;
-	struct cm_port *port = rx->port;
 
 	cm_path_from_wire(path, wire, type, IBA_GET(CM_REQ_PARTITION_KEY, req),
 			  IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, req));
 	path->service_id = cm_msg_service_id(rx->msg);
-	if (port->opa && ib_is_opa_gid(&path->sgid))
+}
+
+/* Consumers know a port by its first GID, not by the one that OPA makes from its LID. */
+static void cm_request_show_sgid(const struct cm_port *port, struct sa_path_rec *path)
+{
+	if (path && port->opa && ib_is_opa_gid(&path->sgid))
 		rdma_query_gid(port->dev->ib, port->num, 0, &path->sgid);
 }
 
@@ -177,6 +181,8 @@ static bool cm_request_read_req(struct cm_rx *rx, struct cm_attempt *attempt)
 		return false;
 	}
 
+	cm_request_show_sgid(cm_addr_port(&attempt->addr), param->primary_path);
+	cm_request_show_sgid(cm_addr_port(&attempt->addr), param->alternate_path);
 	param->listen_id = &rx->event.listener->conn->id;
 	param->bth_pkey = rx->sender.pkey;
 	param->port = cm_addr_port(&attempt->addr)->num;
