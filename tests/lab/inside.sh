@@ -40,7 +40,7 @@ switch_cm() {
 load() {
 	local dependency
 
-	if [[ -e /modules/$1.ko ]]; then
+	if [[ -e /modules/$1.ko && $1 != ib_cm ]]; then
 		for dependency in $(modinfo -F depends "/modules/$1.ko" | tr , ' '); do
 			[[ -d /sys/module/${dependency//-/_} ]] || load "$dependency"
 		done
