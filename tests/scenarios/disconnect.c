@@ -60,7 +60,7 @@ SCENARIO(dreq_after_timewait, CLOSED, IB | ROCE)
 {
 	peer_sends(s, DREQ);
 	if (differs(s))
-		peer_gets(s, DREP);
+		peer_gets(s, DREP, { DATA, DREP_DATA });
 	state_is(s, IDLE);
 }
 
@@ -94,9 +94,11 @@ SCENARIO(dreq_before_our_rep_is_ignored, OWING_REP, IB | ROCE)
 	ignored(s, DREQ, { QPN, 0 });
 }
 
-SCENARIO(dreq_before_the_peers_rep_is_ignored, AWAITING_REP, IB)
+SCENARIO(dreq_before_the_peers_rep, AWAITING_REP, IB)
 {
 	peer_sends(s, DREQ, { LOCAL_ID, 0 });
+	if (differs(s))
+		peer_gets(s, DREP, { REMOTE_ID, 0 });
 	quiet(s);
 	proceed(s, ACTIVE);
 }

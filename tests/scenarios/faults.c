@@ -47,7 +47,7 @@ SCENARIO(flushed_send_is_no_error, IDLE, IB)
 	s->fate.status = IB_WC_SUCCESS;
 	state_is(s, REQ_SENT);
 	if (differs(s)) {
-		between(s, 0, 2 * ACTIVE_INTERVAL);
+		after(s, ACTIVE_INTERVAL);
 		peer_gets(s, REQ);
 	} else {
 		quiet_for(s, 4 * ACTIVE_INTERVAL);
@@ -236,7 +236,8 @@ SCENARIO(every_call_is_safe_after_migration_and_removal, IDLE, IB_GRH | OURS)
 	refused(s, ib_send_cm_sidr_req(s->id, &s->sidr_req), -EINVAL);
 	refused(s, ib_send_cm_sidr_rep(s->id, &s->sidr_rep), -EINVAL);
 	refused(s, ib_cm_set_backlog(s->id, 1), -EINVAL);
-	refused(s, ib_cm_notify(s->id, IB_EVENT_PATH_MIG), -ENODEV);
+	refused(s, ib_cm_notify(s->id, IB_EVENT_COMM_EST), -ENODEV);
+	refused(s, ib_cm_notify(s->id, IB_EVENT_PATH_MIG), -EINVAL);
 	for (attr.qp_state = IB_QPS_INIT; attr.qp_state <= IB_QPS_RTS; attr.qp_state++)
 		refused(s, ib_cm_init_qp_attr(s->id, &attr, &mask), -EINVAL);
 	destroy(s);

@@ -159,9 +159,9 @@ SCENARIO(requests_of_two_ids_have_different_tids, REQ_SENT, IB)
 	check(s, s->tid[REQ] >> 32, sidr->tid[SIDR_REQ] >> 32);
 }
 
-SCENARIO(tid_of_the_dreq, DREQ_SENT, IB)
+SCENARIO(req_and_dreq_of_one_id_share_a_tid, DREQ_SENT, IB)
 {
-	check(s, s->tid[DREQ] == s->tid[REQ], !differs(s));
+	check(s, s->tid[DREQ], s->tid[REQ]);
 }
 
 SCENARIO(comm_ids_and_their_order, IDLE, IB)

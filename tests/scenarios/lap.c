@@ -132,7 +132,10 @@ SCENARIO(duplicate_rep_after_a_lap, MRA_LAP_SENT, IB)
 
 SCENARIO(rts_attributes_after_a_migration, LAP_IDLE, IB)
 {
-	check(s, qp_attr(s, RTS)->mask, REARM_MASK);
+	if (differs(s))
+		has_no_alternate(s);
+	else
+		check(s, qp_attr(s, RTS)->mask, REARM_MASK);
 }
 
 SCENARIO(dreq_ends_every_lap_state, LAP_STAGES, IB | ROCE)

@@ -61,17 +61,20 @@ SCENARIO(duplicate_req_while_its_handler_runs, IDLE, IB | ROCE)
 SCENARIO(duplicate_req_after_the_rep, AWAITING_RTU, IB | ROCE)
 {
 	peer_duplicates(s, REQ);
-	if (differs(s))
+	/* After an MRA, the peer is known to have the REP. */
+	if (in(s, REP_SENT) && differs(s))
 		peer_gets(s, REP);
 	proceed(s, PASSIVE);
 }
 
 SCENARIO(duplicate_req_after_the_disconnect, TIMEWAIT | CLOSED, IB | ROCE)
 {
-	if (differs(s))
-		ignored_duplicate(s, REQ);
-	else
+	if (!differs(s)) {
 		reach(s, REQ_RCVD);
+		return;
+	}
+	peer_duplicates(s, REQ);
+	peer_gets_refusal(s, STALE_CONN);
 }
 
 SCENARIO(duplicate_req_after_the_rej, REQ_RCVD, IB | ROCE)

@@ -176,6 +176,9 @@ void scenario_register(struct scenario_def *def);
 	}									\
 	static void name(struct scenario *s)
 
+/* Zeroed memory that lasts until the case ends. */
+void *run_alloc(struct scenario *s, size_t size);
+
 /* Notes the line, for failure messages. */
 struct scenario *scenario_at(struct scenario *s, const char *where);
 #define AT_LINE(s) scenario_at(s, HERE)
@@ -334,6 +337,7 @@ int at_gate(struct scenario *s);
 /* Destroys @ep from another thread. Its ->gone says when that has returned. */
 void destroy_meanwhile(struct scenario *s, struct endpoint *ep);
 
+const char *stage_name(const struct scenario *s);
 /* What the peer would put in ABOUT of a REJ or MRA at this stage. */
 int about(const struct scenario *s);
 unsigned int timewait_ms(const struct scenario *s);
@@ -363,6 +367,18 @@ void __check_alternate(struct scenario *s, const struct qp_attr *qp, u8 timeout)
 struct sa_path_rec *shown_path(struct scenario *s, unsigned int port, unsigned int peer);
 void __check_path(struct scenario *s, struct sa_path_rec *got, struct sa_path_rec *expected);
 #define check_path(s, got, expected) __check_path(AT_LINE(s), got, expected)
+
+/* A file's text. It lasts until the next is read. */
+char *read_file(struct scenario *s, const char *path);
+/* The one line of @text that matches a shell pattern, made from a format. */
+__printf(3, 4) char *__one_line(struct scenario *s, const char *text, const char *format, ...);
+#define one_line(s, text, ...) __one_line(AT_LINE(s), text, __VA_ARGS__)
+__printf(3, 4) int count_lines(struct scenario *s, const char *text, const char *format, ...);
+/* The number in a line's column, counting from 0. */
+s64 column(struct scenario *s, const char *line, unsigned int index);
+/* No form of some_data or some_info is in @text. */
+void __check_no_private_data(struct scenario *s, const char *text);
+#define check_no_private_data(s, text) __check_no_private_data(AT_LINE(s), text)
 
 /* A hook that answers one event with the usual MRA. */
 endpoint_hook answer_with_mra;

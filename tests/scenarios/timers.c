@@ -116,8 +116,13 @@ SCENARIO(slow_peer_that_keeps_sending_mras_connects, MRA_REQ_RCVD, IB | OURS)
 {
 	unsigned int i;
 
-	for (i = 0; i < 12; i++) {
+	for (i = 0; i < RETRIES; i++) {
 		peer_gets_again(s, 1, MRA_MS + ACTIVE_TIMEWAIT);
+		peer_duplicates(s, MRA, { ABOUT, OF_REQ });
+	}
+	/* No retry is left to ask with, but each MRA still counts. */
+	for (i = 0; i < 12; i++) {
+		quiet_for(s, MRA_MS * 3 / 4);
 		peer_duplicates(s, MRA, { ABOUT, OF_REQ });
 	}
 	proceed(s, ACTIVE);
@@ -131,10 +136,7 @@ SCENARIO(mra_after_the_timeout, IDLE, IB)
 	s->stage = REQ_SENT;
 	after(s, ACTIVE_INTERVAL);
 	times_out(s);
-	peer_sends(s, MRA, { ABOUT, OF_REQ });
-	if (differs(s))
-		peer_gets_timeout_rej(s);
-	state_is(s, IDLE);
+	ignored(s, MRA, { ABOUT, OF_REQ });
 }
 
 SCENARIO(comm_est_stands_in_for_the_rtu, AWAITING_RTU, IB | ROCE)
@@ -186,8 +188,6 @@ SCENARIO(comm_est_and_a_quick_disconnect, REP_SENT, IB)
 	preempt_enable();
 	ok(s, err);
 	peer_gets(s, DREQ);
-	if (differs(s))
-		consumer_gets(s, USER_ESTABLISHED, DREQ_SENT);
 	peer_sends(s, DREP);
 	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
 	timewait_ends(s);

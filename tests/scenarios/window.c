@@ -12,10 +12,9 @@ struct burst {
 
 static struct burst *start_burst(struct scenario *s)
 {
-	struct burst *burst = kunit_kzalloc(s->test, sizeof(*burst), GFP_KERNEL);
+	struct burst *burst = run_alloc(s, sizeof(*burst));
 	unsigned int i;
 
-	ok(s, !burst);
 	burst->start = ktime_get();
 	for (i = 0; i < BURST; i++)
 		burst->eps[i] = connect_another(s);
@@ -64,25 +63,19 @@ SCENARIO(burst_of_reqs_to_one_service, IDLE, IB | ROCE)
 
 SCENARIO(window_shrinks_with_silence, IDLE, IB | OURS)
 {
-	struct endpoint *lost[4];
-	unsigned int wide, i;
+	const struct arrival *first;
+	unsigned int wide;
 
-	admin_set_param(s->test, "fast_retry", 1);
 	start_burst(s);
-	wide = accept_round(s);
-	while (accept_round(s))
-		;
-	for (i = 0; i < ARRAY_SIZE(lost); i++)
-		lost[i] = connect_another(s);
-	msleep(2 * ACTIVE_INTERVAL);
-	admin_set_param(s->test, "fast_retry", 0);
-	for (i = 0; i < ARRAY_SIZE(lost); i++)
-		endpoint_destroy(lost[i]);
+	first = peer_waits_for(s, REQ);
+	wide = 1 + peer_discards(s, REQ);
+	msleep(ACTIVE_INTERVAL / 2);
+	check_range(s, peer_discards(s, REQ), 0, BURST / 2);
+
+	/* Every REQ sent is overdue, so an answer lets out a whole window. */
+	accept(s, first);
 	settle();
-	peer_discards(s, 0);
-
-	start_burst(s);
-	check_range(s, peer_discards(s, REQ), 1, wide - 1);
+	check_range(s, peer_discards(s, REQ), 1, wide / 2);
 }
 
 SCENARIO(full_window_holds_up_no_other_service_or_peer, IDLE, IB | OURS)
@@ -120,6 +113,7 @@ SCENARIO(full_window_holds_up_no_answer_and_no_first_dreq, ACTIVE, IB | ROCE | O
 	destroy(doomed);
 	check(s, peer_discards(s, DREQ), 1);
 	reach(another(s), TIMEWAIT);
+	stop_watching(s);
 }
 
 /* By then the CM may have let go of the address handle. */

@@ -159,6 +159,7 @@ struct scenario *scenario_start(struct kunit *test, struct fabric *fabric,
 	struct run *run = run_alloc(s, sizeof(*run));
 
 	run->first_host = next_host;
+	run->latest_step = ktime_get();
 	INIT_LIST_HEAD(&run->connections);
 	INIT_LIST_HEAD(&run->arrivals);
 	init_completion(&run->gate.open);

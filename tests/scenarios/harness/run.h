@@ -19,6 +19,7 @@ struct run {
 	unsigned int min_ms, max_ms;
 
 	struct gate gate;
+	char *text;
 };
 
 struct stage_def {
@@ -46,6 +47,5 @@ void run_set_current(struct run *run);
 void run_receive(void *context, const struct fabric_packet *packet);
 void run_filter(void *context, const struct fabric_packet *packet, struct fabric_fate *fate);
 void note_local_id(struct scenario *s);
-void *run_alloc(struct scenario *s, size_t size);
 
 #endif /* SCENARIO_RUN_H */

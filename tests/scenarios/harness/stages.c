@@ -220,6 +220,11 @@ void __reach(struct scenario *s, enum stage stage)
 	__proceed(s, stage);
 }
 
+const char *stage_name(const struct scenario *s)
+{
+	return stage_def(s->stage)->name;
+}
+
 int about(const struct scenario *s)
 {
 	if (in(s, AWAITING_REP))
