@@ -66,7 +66,7 @@ struct cm_conn {
 	struct cm_attempt attempt;
 	struct cm_slot *msg;
 	struct cm_slot *lap_msg;
-	struct cm_listener *listener;	/* in LISTEN */
+	struct cm_listener *listener;	/* in LISTEN; under the listener table's lock */
 	struct cm_admission admission;
 	struct list_head link;		/* in the device, while there is an address */
 

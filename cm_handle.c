@@ -11,6 +11,12 @@
 /* Per device, whose supply is shared with other users. */
 #define CM_HANDLES_CACHED	4096
 
+/* Whether there is room for a handle that would be used only once. */
+bool cm_handle_plentiful(const struct cm_device *dev)
+{
+	return atomic_read(&dev->handle_count) < 2 * CM_HANDLES_CACHED;
+}
+
 /* Any context. */
 struct cm_handle *cm_handle_cached(const struct cm_addr *addr)
 {
@@ -79,12 +85,13 @@ static void cm_handle_share(struct cm_handle *handle, struct cm_peer *peer)
 struct cm_handle *cm_handle_create(struct cm_addr *addr, bool may_sleep)
 {
 	struct cm_port *port = cm_addr_port(addr);
+	int err = cm_addr_check_source(addr);
 	struct cm_handle *handle;
 	unsigned int noio;
 	struct ib_ah *ah;
 
-	if (cm_addr_source_gone(addr))
-		return ERR_PTR(-EADDRNOTAVAIL);
+	if (err)
+		return ERR_PTR(err);
 	handle = kzalloc(sizeof(*handle), (may_sleep ? GFP_NOIO : GFP_ATOMIC) | __GFP_NOWARN);
 	if (!handle)
 		return ERR_PTR(-ENOMEM);

@@ -21,6 +21,7 @@ struct cm_handle {
 void cm_handle_init_device(struct cm_device *dev);
 void cm_handle_drain(struct cm_device *dev);
 
+bool cm_handle_plentiful(const struct cm_device *dev);
 struct cm_handle *cm_handle_cached(const struct cm_addr *addr);
 struct cm_handle *cm_handle_create(struct cm_addr *addr, bool may_sleep);
 void cm_handle_put(struct cm_handle *handle);

@@ -57,7 +57,9 @@ void cm_conn_put(struct cm_conn *conn)
  * @input: The kind of destroy.
  * @handler_done: To be completed when a running handler returns, or NULL.
  *
- * Return: True if a handler is running.
+ * A shared listener only loses one of its users.
+ *
+ * Return: True if there is a running handler to wait for.
  */
 bool cm_id_end(struct cm_conn *conn, enum cm_input input, struct completion *handler_done)
 {
@@ -66,6 +68,8 @@ bool cm_id_end(struct cm_conn *conn, enum cm_input input, struct completion *han
 	LIST_HEAD(undelivered);
 	bool running;
 
+	if (!cm_listen_stop(conn))
+		return false;
 	/* A handler may return non-zero just as another thread destroys its ID. */
 	cm_conn_lock(conn, &step);
 	if (!conn->destroyed)
@@ -98,16 +102,12 @@ void cm_id_wait(struct cm_conn *conn, struct completion *handler_done)
 /* The consumer's destroy. It waits for a running handler and for nothing else. */
 void cm_id_destroy(struct cm_conn *conn, enum cm_input input)
 {
-	struct cm_listener *listener = READ_ONCE(conn->listener);
 	DECLARE_COMPLETION_ONSTACK(handler_done);
 
 	might_sleep();
-	if (listener && !cm_listener_leave(listener))
-		return;
 	cm_conn_hold(conn);
 	if (cm_id_end(conn, input, &handler_done))
 		cm_id_wait(conn, &handler_done);
-	cm_listener_put(listener);
 	cm_conn_put(conn);
 }
 
@@ -161,7 +161,7 @@ void cm_id_end_homeless(struct cm_device *dev)
 		struct cm_step step = { .input = CM_ON_EXPIRY };
 
 		cm_conn_lock(conn, &step);
-		if (conn->state == CM_LINGER && cm_addr_source_gone(&conn->attempt.addr)) {
+		if (conn->state == CM_LINGER && cm_addr_check_source(&conn->attempt.addr)) {
 			cm_drop(CM_DROP_SOURCE_GID_GONE, NULL, &conn->attempt.addr);
 			cm_conn_input(conn, &step);
 		}

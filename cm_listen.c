@@ -131,21 +131,9 @@ struct cm_conn *cm_listen_share(struct cm_conn *candidate, __be64 service_id)
 	return cm_listen_as(candidate, service_id, true);
 }
 
-/*
- * Give up one share. With the last, stop listening, wait for the request
- * handlers that are running and return true.
- */
-bool cm_listener_leave(struct cm_listener *listener)
+static void cm_listener_close(struct cm_listener *listener)
 {
-	bool last, busy;
-
-	spin_lock_irq(&cm_listeners_lock);
-	last = !--listener->shares;
-	if (last)
-		hash_del_rcu(&listener->node);
-	spin_unlock_irq(&cm_listeners_lock);
-	if (!last)
-		return false;
+	bool busy;
 
 	spin_lock_irq(&listener->lock);
 	listener->closed = true;
@@ -153,7 +141,32 @@ bool cm_listener_leave(struct cm_listener *listener)
 	spin_unlock_irq(&listener->lock);
 	if (busy)
 		cm_id_wait(listener->conn, &listener->idle);
-	return true;
+	cm_listener_put(listener);
+}
+
+/*
+ * Give up one share of @conn's listener, if it has one. With the last, stop
+ * listening and wait for the request handlers that are running. False if
+ * others still share the ID.
+ */
+bool cm_listen_stop(struct cm_conn *conn)
+{
+	struct cm_listener *listener;
+	bool last;
+
+	if (!READ_ONCE(conn->listener))
+		return true;
+	spin_lock_irq(&cm_listeners_lock);
+	listener = conn->listener;
+	last = listener && !--listener->shares;
+	if (last) {
+		hash_del_rcu(&listener->node);
+		WRITE_ONCE(conn->listener, NULL);
+	}
+	spin_unlock_irq(&cm_listeners_lock);
+	if (last)
+		cm_listener_close(listener);
+	return last || !listener;
 }
 
 /* @visit runs under RCU. */

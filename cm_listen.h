@@ -38,7 +38,7 @@ struct cm_admission {
 
 int cm_listen(struct cm_conn *conn, __be64 service_id);
 struct cm_conn *cm_listen_share(struct cm_conn *candidate, __be64 service_id);
-bool cm_listener_leave(struct cm_listener *listener);
+bool cm_listen_stop(struct cm_conn *conn);
 void cm_listener_for_each(void (*visit)(struct cm_listener *listener, void *data), void *data);
 
 struct cm_listener *cm_listener_find(const void *device, __be64 service_id);

@@ -75,16 +75,17 @@ static int cm_mad_send(struct cm_port *port, const struct cm_packet *packet)
 	return err;
 }
 
-/* Does not sleep. -EADDRNOTAVAIL if the source GID is gone, which is for good. */
+/* Does not sleep. Among its errors are those of cm_addr_check_source(). */
 int cm_mad_post(const struct cm_packet *packet)
 {
 	struct cm_port *port = cm_addr_port(packet->addr);
 	enum cm_msg_type type = cm_msg_type(packet->msg);
 	int err;
 
-	/* Such a send can put the port's one GSI queue pair in error. */
-	if (cm_addr_source_gone(packet->addr))
-		return -EADDRNOTAVAIL;
+	/* A send from a deleted GID can put the port's one GSI queue pair in error. */
+	err = cm_addr_check_source(packet->addr);
+	if (err)
+		return err;
 
 	cm_trace_transmit(packet);
 	err = cm_mad_send(port, packet);

@@ -98,7 +98,7 @@ void cm_outbox_completed(struct cm_slot *slot, enum ib_wc_status status)
 /**
  * cm_outbox_handle - Get an address handle for the connection's primary path.
  * @conn: Locked. If a handle must be made it is unlocked meanwhile, and may change.
- * @own_label: Do not share a handle that has another connection's flow label.
+ * @own_label: Prefer not to share a handle that has another connection's flow label.
  * @may_sleep: Whether the caller may.
  * @flags: The caller's interrupt state.
  *
@@ -113,6 +113,7 @@ struct cm_handle *cm_outbox_handle(struct cm_conn *conn, bool own_label, bool ma
 	bool unchanged;
 
 	lockdep_assert_held(&conn->lock);
+	own_label = own_label && cm_handle_plentiful(conn->dev);
 	while (primary->peer) {
 		handle = cm_handle_cached(primary);
 		if (handle && (!own_label || handle->flow_label == primary->ah.grh.flow_label))
@@ -129,9 +130,10 @@ struct cm_handle *cm_outbox_handle(struct cm_conn *conn, bool own_label, bool ma
 		cm_addr_release(&addr);
 		cm_device_exit(conn->dev);
 
-		if (unchanged)
+		if (unchanged && !(own_label && IS_ERR(handle)))
 			return handle;
 		cm_handle_put(handle);
+		own_label = false;
 	}
 	return ERR_PTR(-EINVAL);
 }
@@ -155,6 +157,12 @@ static int cm_outbox_post(struct cm_conn *conn, struct cm_packet *packet)
 	return err;
 }
 
+/* A GID that is missing only for a moment costs a packet, and does not fail the call. */
+static int cm_outbox_error(int err)
+{
+	return err == -EINPROGRESS ? 0 : err;
+}
+
 /* Send once. */
 int cm_outbox_send(struct cm_conn *conn, const union cm_msg *msg, struct cm_handle *handle)
 {
@@ -164,7 +172,7 @@ int cm_outbox_send(struct cm_conn *conn, const union cm_msg *msg, struct cm_hand
 		.qpn = READ_ONCE(conn->id.remote_cm_qpn),
 	};
 
-	return cm_outbox_post(conn, &packet);
+	return cm_outbox_error(cm_outbox_post(conn, &packet));
 }
 
 static void cm_slot_count_repeat(struct cm_slot *slot, u64 now)
@@ -211,7 +219,7 @@ static int cm_slot_transmit(struct cm_slot *slot, enum cm_due copy, struct cm_ha
 		WRITE_ONCE(slot->in_flight, false);
 		refcount_dec(&slot->refs);
 	}
-	return err;
+	return cm_outbox_error(err);
 }
 
 /* Early copies, and all of a DREQ's, take turns with the others to the same peer. */
@@ -298,17 +306,24 @@ static void cm_slot_fail(struct cm_slot *slot, enum ib_wc_status status)
 		step.input = timeout ? CM_ON_TIMEOUT : CM_ON_SEND_ERROR;
 
 	cm_conn_lock(conn, &step);
-	if (slot->peer && !step.event) {
-		WRITE_ONCE(slot->error, status);
-		cm_slot_arm(slot, CM_EVENT_RETRY_MS * USEC_PER_MSEC, 0);
-	} else if (slot->peer) {
-		if (timeout)
-			cm_peer_note_timeout(slot->peer);
-		WRITE_ONCE(slot->error, status);
-		step.event->ib.param.send_status = status;
-		cm_trace_send_error(conn, status);
-		cm_conn_input(conn, &step);
+	if (!slot->peer)
+		goto unlock;
+	/* An MRA, or a place in the window, may have come while the lock was free. */
+	if (timeout && !READ_ONCE(slot->error) && cm_slot_due(slot, cm_now()) != CM_DUE_GIVE_UP) {
+		cm_slot_kick(slot);
+		goto unlock;
 	}
+	WRITE_ONCE(slot->error, status);
+	if (!step.event) {
+		cm_slot_arm(slot, CM_EVENT_RETRY_MS * USEC_PER_MSEC, 0);
+		goto unlock;
+	}
+	if (timeout)
+		cm_peer_note_timeout(slot->peer);
+	step.event->ib.param.send_status = status;
+	cm_trace_send_error(conn, status);
+	cm_conn_input(conn, &step);
+unlock:
 	cm_conn_unlock(conn, &step);
 	cm_event_free(step.event);
 }
@@ -374,6 +389,9 @@ int cm_outbox_start(struct cm_conn *conn, struct cm_slot **where, const union cm
 	}
 	if (err == -EBUSY) {
 		cm_slot_arm(slot, now + slot->ticket.patience, now);
+		/* If its turn came before that, the timer must not stay set so far ahead. */
+		if (cm_ticket_state(&slot->ticket) != CM_TICKET_WAITING)
+			cm_slot_kick(slot);
 	} else {
 		err = err ?: cm_slot_transmit(slot, CM_DUE_NOTHING, handle, now);
 		if (err && (!persist || err == -EADDRNOTAVAIL)) {

@@ -84,14 +84,21 @@ void cm_addr_release(struct cm_addr *addr)
 	memset(addr, 0, sizeof(*addr));
 }
 
-/* On InfiniBand the GID's slot may have been given to another since. */
-bool cm_addr_source_gone(const struct cm_addr *addr)
+/*
+ * 0 if the source GID can be sent from, and -EADDRNOTAVAIL if it is gone. On
+ * InfiniBand an empty slot gives -EINPROGRESS: the cache empties each one for
+ * a moment whenever it reloads them, as it does when a subnet manager starts.
+ */
+int cm_addr_check_source(const struct cm_addr *addr)
 {
 	const struct ib_gid_attr *attr = addr->ah.grh.sgid_attr;
 	union ib_gid current_gid;
 
-	return attr && (rdma_query_gid(attr->device, attr->port_num, attr->index, &current_gid) ||
-			memcmp(&current_gid, &attr->gid, sizeof(current_gid)));
+	if (!attr)
+		return 0;
+	if (rdma_query_gid(attr->device, attr->port_num, attr->index, &current_gid))
+		return cm_addr_port(addr)->roce ? -EADDRNOTAVAIL : -EINPROGRESS;
+	return memcmp(&current_gid, &attr->gid, sizeof(current_gid)) ? -EADDRNOTAVAIL : 0;
 }
 
 /* @local may be NULL. */

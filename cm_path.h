@@ -34,7 +34,7 @@ int cm_addr_from_path(struct cm_addr *addr, struct cm_device *dev, struct sa_pat
 void cm_addr_copy(struct cm_addr *to, const struct cm_addr *from);
 void cm_addr_move(struct cm_addr *to, struct cm_addr *from);
 void cm_addr_release(struct cm_addr *addr);
-bool cm_addr_source_gone(const struct cm_addr *addr);
+int cm_addr_check_source(const struct cm_addr *addr);
 void cm_addr_places(const struct cm_addr *addr, struct cm_place *local, struct cm_place *remote);
 
 void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire,

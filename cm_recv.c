@@ -386,6 +386,14 @@ static void (*const cm_receivers[CM_MSG_COUNT])(struct cm_rx *rx) = {
 	[CM_MSG_APR] = cm_recv_apr,
 };
 
+/* Not every RoCE driver counts the network header in the length: qedr does not. */
+static bool cm_rx_truncated(const struct cm_rx *rx)
+{
+	size_t header = rx->port->roce ? 0 : sizeof(struct ib_grh);
+
+	return rx->received->wc->byte_len < header + sizeof(*rx->msg);
+}
+
 static void cm_recv_check(struct cm_rx *rx)
 {
 	enum cm_msg_type type = cm_msg_type(rx->msg);
@@ -393,7 +401,7 @@ static void cm_recv_check(struct cm_rx *rx)
 
 	if (!type) {
 		cm_rx_drop(rx, CM_DROP_UNKNOWN_ATTRIBUTE);
-	} else if (rx->received->wc->byte_len < sizeof(struct ib_grh) + sizeof(*rx->msg)) {
+	} else if (cm_rx_truncated(rx)) {
 		cm_rx_drop(rx, CM_DROP_TRUNCATED);
 	} else if (err) {
 		cm_rx_drop(rx, CM_DROP_NO_RETURN_ADDRESS);

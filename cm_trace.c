@@ -190,6 +190,7 @@ enum cm_drop cm_drop_for_send_error(int err)
 	case -ENOBUFS:
 		return CM_DROP_PEER_LIMIT;
 	case -EADDRNOTAVAIL:
+	case -EINPROGRESS:
 		return CM_DROP_SOURCE_GID_GONE;
 	default:
 		return CM_DROP_SEND_FAILED;

@@ -31,7 +31,8 @@ err_event:
 
 void cm_work_exit(void)
 {
-	destroy_workqueue(cm_chore_wq);
-	destroy_workqueue(cm_timer_wq);
+	/* First, as a handler's return may yet have to destroy an ID and cancel its timer. */
 	destroy_workqueue(cm_event_wq);
+	destroy_workqueue(cm_timer_wq);
+	destroy_workqueue(cm_chore_wq);
 }
