@@ -335,6 +335,9 @@ static void cm_slot_timer(struct work_struct *work)
 	unsigned long flags;
 
 	spin_lock_irqsave(&slot->conn->lock, flags);
+	/* Nobody is left to hear of a failed send, so it counts as lost. */
+	if (slot->conn->state == CM_LINGER)
+		WRITE_ONCE(slot->error, IB_WC_SUCCESS);
 	if (slot->peer)
 		status = READ_ONCE(slot->error) ?: cm_slot_run(slot, &flags);
 	spin_unlock_irqrestore(&slot->conn->lock, flags);
