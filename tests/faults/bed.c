@@ -43,12 +43,6 @@ struct bed *bed_create(struct kunit *test, const struct fabric_config *config)
 }
 EXPORT_SYMBOL_GPL(bed_create);
 
-void bed_free(struct bed *bed)
-{
-	kunit_release_action(bed->test, bed_release, bed);
-}
-EXPORT_SYMBOL_GPL(bed_free);
-
 struct pair *bed_pair(struct bed *bed)
 {
 	struct sa_path_rec path;

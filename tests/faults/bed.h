@@ -23,8 +23,6 @@ struct bed {
 
 /* Make it before any endpoint. When it ends, the CM must hold no object. */
 struct bed *bed_create(struct kunit *test, const struct fabric_config *config);
-/* Ends it before the case does. */
-void bed_free(struct bed *bed);
 
 struct pair *bed_pair(struct bed *bed);
 /* With no faults, a connection can be made and ended. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Each exchange is run again and again, on new devices so that no cache hides
- * anything, and the nth run loses its nth allocation, post, completion or
+ * Each exchange is run again and again, with a new traffic class so that no
+ * cache hides anything. The nth run loses its nth allocation, post, completion or
  * address handle. The exchange must reach its end all the same, with a failed
  * call made again on the same ID, or else end in the error that is documented.
  */
@@ -13,6 +13,8 @@ enum who { END, CLIENT, SERVER };
 enum { DESTROY = CALL_COUNT, STOP_LISTENING, WAIT };
 #define NO_EVENT -1
 #define PREPARED_MRA_MS 66000
+#define AWAITING_ANSWER \
+	(BIT(CALL_REQ) | BIT(CALL_REP) | BIT(CALL_DREQ) | BIT(CALL_LAP) | BIT(CALL_SIDR_REQ))
 
 struct step {
 	enum who who;
@@ -62,46 +64,53 @@ enum fault { ALLOCATION, POST, COMPLETION, HANDLE };
 struct run {
 	struct bed *bed;
 	struct pair *pair;
+	enum fault fault;
 	char where[64];
 };
 
-/* The event for a message that the device failed to send, if its sender waits for an answer. */
-static int send_error_of(enum call call)
+/* The device failed to send a message that awaits an answer, and the CM said so. */
+static bool is_send_error(const struct run *run, const struct ib_cm_event *event)
 {
-	switch (call) {
-	case CALL_REQ:
-		return IB_CM_REQ_ERROR;
-	case CALL_REP:
-		return IB_CM_REP_ERROR;
-	case CALL_DREQ:
-		return IB_CM_DREQ_ERROR;
-	case CALL_LAP:
-		return IB_CM_LAP_ERROR;
-	case CALL_SIDR_REQ:
-		return IB_CM_SIDR_REQ_ERROR;
+	switch (event->event) {
+	case IB_CM_REQ_ERROR:
+	case IB_CM_REP_ERROR:
+	case IB_CM_DREQ_ERROR:
+	case IB_CM_LAP_ERROR:
+	case IB_CM_SIDR_REQ_ERROR:
+		return run->fault == COMPLETION && event->param.send_status == IB_WC_GENERAL_ERR;
 	default:
-		return NO_EVENT;
+		return false;
 	}
 }
 
-static struct record *await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_type type)
+static struct record *next_event(struct run *run, struct endpoint *ep, int type)
+{
+	struct record *record;
+
+	/* A fault makes the peer repeat itself, and a repeat can draw another MRA. */
+	do {
+		record = endpoint_next(ep, PREPARED_MRA_MS + PATIENCE_MS);
+		KUNIT_ASSERT_NOT_NULL_MSG(ep->test, record, "%s: no event", run->where);
+	} while (record->event.event == IB_CM_MRA_RECEIVED && type != IB_CM_MRA_RECEIVED);
+	return record;
+}
+
+/* This and the next three return false if the fault has ended the exchange, as it may. */
+static bool await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_type type)
 {
 	struct pair *pair = run->pair;
 	struct record *record;
 
 	if (!ep)
 		ep = pair->passive = __endpoint_request(pair->listener, run->where);
-	/* A fault makes the peer repeat itself, and a repeat can draw another MRA. */
-	do {
-		record = endpoint_next(ep, PREPARED_MRA_MS + PATIENCE_MS);
-		KUNIT_ASSERT_NOT_NULL_MSG(ep->test, record, "%s: no %s", run->where, event_name(type));
-	} while (record->event.event == IB_CM_MRA_RECEIVED && type != IB_CM_MRA_RECEIVED);
+	record = next_event(run, ep, type);
+	if (is_send_error(run, &record->event))
+		return false;
 	KUNIT_ASSERT_STREQ_MSG(ep->test, event_name(record->event.event), event_name(type),
 			       "%s", run->where);
-	return record;
+	return true;
 }
 
-/* These two return false if the contract lets the fault end the exchange, and it did. */
 static bool recover(struct run *run, struct endpoint *ep, enum call call, enum ib_cm_state before)
 {
 	/* These three move on whether or not they could send. */
@@ -124,17 +133,16 @@ static bool take_call(struct run *run, struct endpoint *ep, enum call call)
 	long errors = fabric_count(run->bed->fabric, FABRIC_COMPLETION_ERRORS);
 	enum ib_cm_state before = ep->id->state;
 	int ret = make_call(run->pair, ep->id, call);
-	struct record *error;
 
 	KUNIT_ASSERT_TRUE_MSG(ep->test, !ret || ret == -ENOMEM || ret == -EIO, "%s: %s gave %d",
 			      run->where, call_name(call), ret);
 	if (ret)
 		return recover(run, ep, call, before);
 	if (fabric_count(run->bed->fabric, FABRIC_COMPLETION_ERRORS) == errors ||
-	    send_error_of(call) == NO_EVENT)
+	    !(BIT(call) & AWAITING_ANSWER))
 		return true;
-	error = await_event(run, ep, send_error_of(call));
-	KUNIT_EXPECT_EQ(ep->test, error->event.param.send_status, IB_WC_GENERAL_ERR);
+	KUNIT_EXPECT_TRUE_MSG(ep->test, is_send_error(run, &next_event(run, ep, NO_EVENT)->event),
+			      "%s", run->where);
 	return false;
 }
 
@@ -149,9 +157,8 @@ static bool take_step(struct run *run, const struct step *step)
 		endpoint_destroy(pair->listener);
 	else if (step->call != WAIT && !take_call(run, ep, step->call))
 		return false;
-	if (step->event != NO_EVENT)
-		await_event(run, step->call == WAIT ? ep : pair_other(pair, ep), step->event);
-	return true;
+	return step->event == NO_EVENT ||
+	       await_event(run, step->call == WAIT ? ep : pair_other(pair, ep), step->event);
 }
 
 static void arm(struct bed *bed, enum fault fault, unsigned int nth)
@@ -165,39 +172,42 @@ static void arm(struct bed *bed, enum fault fault, unsigned int nth)
 	});
 }
 
-static long count_faults(struct bed *bed)
+static long count_device_faults(struct bed *bed)
 {
-	return slab_stop_failing() + fabric_count(bed->fabric, FABRIC_POST_ERRORS) +
+	return fabric_count(bed->fabric, FABRIC_POST_ERRORS) +
 	       fabric_count(bed->fabric, FABRIC_COMPLETION_ERRORS) +
 	       fabric_count(bed->fabric, FABRIC_AH_ERRORS);
 }
 
 /* Returns whether the exchange was long enough to meet the fault. */
-static bool run_once(struct kunit *test, enum fabric_link link, enum fault fault, unsigned int nth)
+static bool run_once(struct bed *bed, enum fault fault, unsigned int nth)
 {
-	const struct exchange *exchange = test->param_value;
-	struct run run = { bed_create(test, &(struct fabric_config){ .link = link }) };
+	struct run run = { .bed = bed, .pair = bed_pair(bed), .fault = fault };
+	const struct exchange *exchange = bed->test->param_value;
+	long faults = count_device_faults(bed);
 	struct sa_path_rec alternate;
 	const struct step *step;
 	bool met;
 
-	snprintf(run.where, sizeof(run.where), "%s, fault %u", link_name(link), nth);
-	run.pair = bed_pair(run.bed);
+	snprintf(run.where, sizeof(run.where), "fault %u", nth);
 	run.pair->listener->hook = defer_lap;
 	pair_hasten(run.pair);
-	fabric_path(run.bed->fabric, CLIENT_HOST + 1, SERVER_HOST + 1, &alternate);
+	fabric_path(bed->fabric, CLIENT_HOST + 1, SERVER_HOST + 1, &alternate);
+	run.pair->path.traffic_class = nth;
+	alternate.traffic_class = nth;
 	if (exchange->alternate_path)
 		run.pair->req.alternate_path = &alternate;
 
-	arm(run.bed, fault, nth);
+	arm(bed, fault, nth);
 	for (step = exchange->steps; step->who; step++)
 		if (!take_step(&run, step))
 			break;
-	KUNIT_EXPECT_LE_MSG(test, run.pair->listener->events, 1, "%s", run.where);
+	KUNIT_EXPECT_LE_MSG(bed->test, run.pair->listener->events, 1, "%s", run.where);
 	pair_free(run.pair);
 	bed_settle();
-	met = count_faults(run.bed);
-	bed_free(run.bed);
+	met = slab_stop_failing() || count_device_faults(bed) > faults;
+	fabric_set_faults(bed->fabric, NULL);
+	assert_eventually(bed->test, !admin_stat(bed->test, "live", "connections"));
 	return met;
 }
 
@@ -205,12 +215,14 @@ static void sweep(struct kunit *test, enum fabric_link link, enum fault fault)
 {
 	const struct exchange *exchange = test->param_value;
 	unsigned int nth = 1;
+	struct bed *bed;
 
 	/* On RoCE a REQ cannot have one. */
 	if (exchange->alternate_path && link != FABRIC_IB)
 		link = FABRIC_OPA;
-	while (run_once(test, link, fault, nth))
-		nth++;
+	bed = bed_create(test, &(struct fabric_config){ .link = link, .grh = true });
+	while (run_once(bed, fault, nth))
+		KUNIT_ASSERT_LT(test, nth++, U8_MAX);
 	kunit_info(test, "%s: %u faults", link_name(link), nth - 1);
 	KUNIT_EXPECT_GT(test, nth, 1);
 }

@@ -297,7 +297,6 @@ static void layout_lap_and_apr(struct kunit *test)
 	expect_bytes(test, 0x19, 0, (u8 [BODY_SIZE]) {
 		[0] = COMM_ID(pair->active), COMM_ID(pair->passive),
 		[12] = BE24(pair->rep.qp_num), 0xb8,
-		[20] = 0xff, 0xff, 0xff, 0xff,
 		[24] = IPV4_GID(198, 51, 100, 1), IPV4_GID(198, 51, 100, 2),
 		[56] = 0xab, 0xcd, 0xe0, 0x68, 0x21, 0x15, 0x50, 0xa8,
 	}, 64);

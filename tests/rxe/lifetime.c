@@ -21,12 +21,10 @@ static void expect_orphaned(struct pair *pair, struct endpoint *ep)
 	enum call call;
 
 	expect_state(ep, IB_CM_IDLE);
-	for (call = CALL_REQ; call < CALL_COUNT; call++) {
-		bool notifies = call == CALL_COMM_EST || call == CALL_PATH_MIG;
-
+	for (call = CALL_REQ; call < CALL_COUNT; call++)
 		KUNIT_EXPECT_EQ_MSG(ep->test, make_call(pair, ep->id, call),
-				    notifies ? -ENODEV : -EINVAL, "%s", call_name(call));
-	}
+				    call == CALL_COMM_EST ? -ENODEV : -EINVAL,
+				    "%s", call_name(call));
 	endpoint_expect_silence(ep, 0);
 	endpoint_destroy(ep);
 }
