@@ -14,3 +14,7 @@ demo lint:
 
 coverage:
 	@faults/coverage $(T:%='%')
+
+.PHONY: bench
+bench:
+	@bench/run $(T)

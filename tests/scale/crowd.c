@@ -40,6 +40,8 @@ static int admit(struct crowd *crowd, struct ib_cm_id *id, struct sa_path_rec *p
 		return -EINVAL;
 	member->id = id;
 	id->context = member;
+	if (crowd->mute)
+		return 0;
 	if (crowd->policy == ACCEPT_ALL || be32_to_cpu(sa_path_get_dlid(path)) < FABRIC_FIRST_REMOTE)
 		WARN_ON_ONCE(member_accept(member));
 	return 0;
@@ -49,19 +51,22 @@ static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct member *member = id->context;
 	struct crowd *crowd = member->crowd;
+	int verdict = 0;
 
 	switch (event->event) {
 	case IB_CM_REQ_RECEIVED:
-		return admit(crowd, id, event->param.req_rcvd.primary_path);
+		verdict = admit(crowd, id, event->param.req_rcvd.primary_path);
+		break;
 	case IB_CM_REP_RECEIVED:
 		crowd->slowest_ms = max(crowd->slowest_ms, ktime_ms_delta(ktime_get(), member->start));
-		WARN_ON_ONCE(ib_send_cm_rtu(id, NULL, 0));
+		WARN_ON_ONCE(!crowd->mute && ib_send_cm_rtu(id, NULL, 0));
 		fallthrough;
 	case IB_CM_RTU_RECEIVED:
 		atomic_inc(&crowd->established);
 		break;
 	case IB_CM_DREQ_RECEIVED:
-		ib_send_cm_drep(id, NULL, 0);
+		if (!crowd->mute)
+			ib_send_cm_drep(id, NULL, 0);
 		fallthrough;
 	case IB_CM_DREP_RECEIVED:
 		atomic_inc(&crowd->disconnected);
@@ -78,7 +83,9 @@ static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	default:
 		break;
 	}
-	return 0;
+	if (crowd->changed)
+		crowd->changed();
+	return verdict;
 }
 
 static int create_id(struct member *member)

@@ -21,6 +21,10 @@ struct crowd {
 	/* The listener, if any. A stranger is a host of the raw endpoint. */
 	struct member door;
 	enum policy policy;
+	/* The handler sends no REP, RTU or DREP: the load does. */
+	bool mute;
+	/* Optional. Called from the handler, once the counts are up to date. */
+	void (*changed)(void);
 
 	atomic_t size;
 	atomic_t established, errors, rejected, disconnected;
