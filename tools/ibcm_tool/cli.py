@@ -29,8 +29,7 @@ def read_table(directory: Optional[Path], name: str) -> records.Table:
     try:
         return records.read(records.DEBUGFS, name)
     except PermissionError:
-        raise Error(f"only root can read {records.DEBUGFS}, and a kernel in lockdown may "
-                    "refuse even root") from None
+        raise Error(f"only root can read {records.DEBUGFS}") from None
     except FileNotFoundError:
         raise Error("debugfs is not mounted: mount -t debugfs none /sys/kernel/debug") from None
 
