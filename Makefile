@@ -4,7 +4,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 TEST_TARGETS := demo test soak lint explore coverage bench
 
-.PHONY: all clean $(TEST_TARGETS)
+.PHONY: all clean install uninstall deb $(TEST_TARGETS)
 
 all:
 	@test -e $(KDIR)/Makefile || { echo "error: no kernel headers in $(KDIR):" \
@@ -14,6 +14,17 @@ all:
 
 clean:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) clean
+
+# These take PREFIX, DESTDIR, SIGN_KEY and SIGN_CERT: see Documentation/install.md.
+install: all
+	@packaging/install module $(KDIR)
+	@packaging/install rest
+
+uninstall:
+	@packaging/install undo
+
+deb:
+	@packaging/make-deb
 
 $(TEST_TARGETS):
 	@$(MAKE) --no-print-directory -C tests $@
