@@ -44,3 +44,10 @@ heading "3. The same loss with the kernel's own ib_cm."
 switch_cm stock
 load rdma_ucm
 show_lost_packet
+
+heading "4. Ours again. rping asks for a port where nobody listens, and 'ibcm why' explains."
+switch_cm ours
+load rdma_ucm
+refused 10.0.0.2 10.0.0.1
+echo
+"$TOP/tools/ibcm" why --role active

@@ -76,14 +76,14 @@ exchange() {
 	wait "$server"
 }
 
-# refused ADDRESS: nobody listens there, which is reason 8, invalid service ID.
+# refused ADDRESS [SOURCE]: nobody listens there, which is reason 8, invalid service ID.
 refused() {
-	through_cm rej rejected_with 8 "$1"
+	through_cm rej rejected_with 8 "$@"
 }
 
 rejected_with() {
 	local output
 
-	output=$(timeout 100 rping -c -a "$2" -p 9 -C 1 2>&1) && fail "it connected"
+	output=$(timeout 100 rping -c -a "$2" ${3:+-I "$3"} -p 9 -C 1 2>&1) && fail "it connected"
 	grep "RDMA_CM_EVENT_REJECTED, error $1$" <<<"$output" || fail "$output"
 }
