@@ -168,7 +168,6 @@ static void handle(struct rdma_cm_event *event)
 	}
 }
 
-/* An answer fails if the peer has given up meanwhile, and then an event says so. */
 static void act(struct connection *conn)
 {
 	struct rdma_conn_param param = { .qp_num = SERVER_QPNS + (conn - connections) };
@@ -179,7 +178,10 @@ static void act(struct connection *conn)
 	case NOTHING:
 		break;
 	case ACCEPT:
-		if (!rdma_accept(conn->id, &param))
+		/* No event says that the peer gave up before we accepted. */
+		if (rdma_accept(conn->id, &param))
+			end(conn, "abandoned");
+		else
 			report(conn, "accepted");
 		break;
 	case DISCONNECT:
