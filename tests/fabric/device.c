@@ -87,8 +87,24 @@ static int query_gid(struct ib_device *device, u32 num, int index, union ib_gid 
 		gid->global.interface_id = OPA_MAKE_ID(addr.lid);
 	else if (index)
 		gid->global.interface_id |= cpu_to_be64(FABRIC_SECOND_GID);
+	else if (port->gid_is_set)
+		*gid = port->gid;
 	return 0;
 }
+
+void fabric_set_gid(struct ib_device *device, u32 num, const union ib_gid *gid)
+{
+	struct fabric_port *port = to_fabric_port(device, num);
+
+	port->gid_is_set = gid;
+	if (gid)
+		port->gid = *gid;
+	ib_dispatch_event(&(struct ib_event) {
+		.device = device, .element.port_num = num, .event = IB_EVENT_GID_CHANGE,
+	});
+	flush_workqueue(ib_wq);
+}
+EXPORT_SYMBOL_GPL(fabric_set_gid);
 
 static int modify_port(struct ib_device *device, u32 num, int mask, struct ib_port_modify *modify)
 {
@@ -121,6 +137,7 @@ static void free_device(struct fabric_device *dev)
 			ib_device_set_netdev(&dev->ib, NULL, ports[i].num);
 		fabric_netdev_destroy(&ports[i]);
 		ports[i].leaving = false;
+		ports[i].gid_is_set = false;
 	}
 	ib_dealloc_device(&dev->ib);
 }

@@ -56,6 +56,7 @@ struct fabric_packet {
 	u32 src_qp, dst_qp;	/* a port takes only packets for QP 1 */
 	u16 pkey;		/* a port drops a partition that it is not in */
 	u16 len;		/* of the MAD; less than its size truncates it */
+	bool header_uncounted;	/* the completion's length omits the GRH, as qedr's does */
 	u8 sl;
 	struct ib_mad mad;
 };
@@ -142,6 +143,9 @@ struct ib_device *fabric_add_device(struct fabric *fabric,
 				    const struct fabric_device_config *config);
 /* Hot removal. Releases the device's withheld completions, as a driver must. */
 void fabric_remove_device(struct ib_device *device);
+
+/* Not RoCE. Makes GID 0 read as @gid, or as usual if NULL, and waits for the core's cache. */
+void fabric_set_gid(struct ib_device *device, u32 port, const union ib_gid *gid);
 
 /* RoCE only. They sleep, and return once the GID table has followed. */
 int fabric_add_ip(struct ib_device *device, u32 port, unsigned int host);

@@ -16,6 +16,8 @@ struct fabric_port {
 	unsigned int host;
 	u32 num;
 	u32 cap_flags;
+	bool gid_is_set;
+	union ib_gid gid;
 	struct net_device *netdev;
 	spinlock_t lock;	/* qp, its queues, and leaving */
 	struct fabric_qp *qp;

@@ -326,7 +326,7 @@ static enum fabric_counter receive(struct fabric_port *port, const struct fabric
 	struct receive_buffer buffer;
 	struct ib_wc wc = {
 		.opcode = IB_WC_RECV,
-		.byte_len = sizeof(struct ib_grh) + packet->len,
+		.byte_len = packet->len + (packet->header_uncounted ? 0 : sizeof(struct ib_grh)),
 		.src_qp = packet->src_qp,
 		.slid = packet->src.lid,
 		.wc_flags = packet->grh ? IB_WC_GRH : 0,

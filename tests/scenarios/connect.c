@@ -104,6 +104,11 @@ SCENARIO(rep_for_no_id, REQ_SENT, IB | ROCE)
 	rep_is_for_no_attempt(s);
 }
 
+SCENARIO(rep_after_the_connection_has_ended, CLOSED | SIDR_REQ_SENT, IB)
+{
+	rep_is_for_no_attempt(s);
+}
+
 SCENARIO(rep_for_an_idle_id, REQ_SENT, IB | ROCE)
 {
 	peer_sends(s, REJ, { LOCAL_ID, 0 });

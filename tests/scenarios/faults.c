@@ -282,6 +282,38 @@ SCENARIO(deleted_address_ends_its_lingering_dreq, IDLE, ROCE | ROCE6 | OURS)
 	reach(other, PASSIVE);
 }
 
+/* The core's cache empties a slot for a moment each time that it reloads the table. */
+SCENARIO(send_from_an_empty_gid_slot, IDLE, IB_GRH)
+{
+	s = on_new_device(s, NULL);
+	reach(s, ACTIVE);
+	fabric_set_gid(s->device, 1, &(union ib_gid) {});
+	ok(s, ib_send_cm_dreq(s->id, NULL, 0));
+	if (!differs(s))
+		peer_gets(s, DREQ);
+	quiet(s);
+	fabric_set_gid(s->device, 1, NULL);
+	after(s, ACTIVE_INTERVAL);
+	peer_gets(s, DREQ);
+}
+
+SCENARIO(send_from_a_replaced_gid, IDLE, IB_GRH)
+{
+	union ib_gid other;
+
+	s = on_new_device(s, NULL);
+	reach(s, ACTIVE);
+	other = s->path.sgid;
+	other.raw[7] ^= 1;
+	fabric_set_gid(s->device, 1, &other);
+	if (differs(s)) {
+		check(s, ib_send_cm_dreq(s->id, NULL, 0), -EADDRNOTAVAIL);
+		timewait_ends(s);
+	} else {
+		proceed(s, DREQ_SENT);
+	}
+}
+
 SCENARIO(deleted_netdev_ends_its_lingering_dreq, IDLE, ROCE | OURS)
 {
 	long stale = fabric_count(s->fabric, FABRIC_STALE_SOURCE);

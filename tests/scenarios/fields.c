@@ -60,8 +60,8 @@ SCENARIO(rep_carries_srq_and_ece, REQ_RCVD, IB | ROCE)
 		  { VENDOR_M, 0xcd }, { VENDOR_L, 0xef }, { ATTR_MOD, 0x11223344 });
 }
 
-/* Stock does the same with a kernel warning, which would fail the run. */
-SCENARIO(rep_qpn_is_cut_without_a_warning, REQ_RCVD, IB | OURS)
+/* Stock does the same with a backtrace, which would fail the run. */
+SCENARIO(rep_qpn_is_cut_without_a_backtrace, REQ_RCVD, IB | OURS)
 {
 	s->rep.qp_num |= 0xff000000;
 	proceed(s, DREQ_RCVD);

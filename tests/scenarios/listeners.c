@@ -171,6 +171,20 @@ SCENARIO(destroying_a_listener_waits_for_its_request_handler, IDLE, IB | ROCE)
 	proceed(s, PASSIVE);
 }
 
+SCENARIO(failing_handler_ends_a_listen_begun_meanwhile, REQ_SENT, IB)
+{
+	__be64 service = fresh_service_id();
+
+	s->ep->verdict = 1;
+	close_gate(s, s->ep);
+	peer_sends(s, REJ);
+	ok(s, ib_cm_listen(s->id, service));
+	open_gate(s);
+	consumer_gets(s, REJ_RECEIVED, IDLE);
+	s = another(s);
+	ok(s, ib_cm_listen(s->id, service));
+}
+
 SCENARIO(listener_has_no_backlog_by_default, IDLE, IB)
 {
 	unsigned int i;

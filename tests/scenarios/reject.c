@@ -28,6 +28,33 @@ SCENARIO(reject_stops_the_pending_message, REQ_SENT | REP_SENT, IB | ROCE)
 	check(s, peer_discards(s, pending(s)), differs(s) ? 0 : RETRIES);
 }
 
+static void rej_was_lost(struct scenario *s)
+{
+	const struct fabric_packet *rej = peer_gets_rej(s, { REASON, IB_CM_REJ_CONSUMER_DEFINED });
+
+	if (in(s, REP_RCVD)) {
+		peer_sends(s, REP);
+	} else {
+		peer_sends(s, MRA, { ABOUT, OF_REP });
+		if (differs(s))
+			check_bytes(s, &peer_waits_for(s, REJ)->packet.mad, &rej->mad, 256);
+		peer_sends(s, RTU);
+	}
+	if (differs(s))
+		check_bytes(s, &peer_waits_for(s, REJ)->packet.mad, &rej->mad, 256);
+}
+
+SCENARIO(peer_goes_on_after_a_lost_rej, REP_RCVD | REP_SENT, IB | ROCE)
+{
+	struct scenario *destroyed = another(s);
+
+	reach(destroyed, s->stage);
+	destroy(destroyed);
+	rej_was_lost(destroyed);
+	ok(s, ib_send_cm_rej(s->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0));
+	rej_was_lost(s);
+}
+
 SCENARIO(rej_while_setting_up_leads_to_idle, SETTING_UP, IB | ROCE)
 {
 	struct ib_cm_rej_event_param *rej;

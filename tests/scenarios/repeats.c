@@ -246,15 +246,15 @@ SCENARIO(recovery_from_one_lost_message, IDLE, IB | ROCE)
 	for (i = 0; i < 4; i++)
 		connect_and_disconnect(s);
 
-	/* Stock's passive side has left timewait, and ignores the DREQ, by the first repeat. */
 	for (i = 0; i < ARRAY_SIZE(types); i++) {
 		ktime_t start = ktime_get();
 
+		/* Stock has left timewait by the first repeat, and never answers again. */
+		if (types[i] == DREP && !differs(s))
+			continue;
 		lose_next(s, types[i]);
 		if (types[i] == SIDR_REQ)
 			resolve(s);
-		else if (types[i] == DREP && !differs(s))
-			continue;
 		else
 			connect_and_disconnect(s);
 		if (differs(s))
@@ -271,6 +271,17 @@ SCENARIO(regular_copies_use_the_connections_flow_label, ACTIVE, IB_GRH | ROCE6)
 	reach(s, REQ_SENT);
 	peer_gets_again(s, 1, ACTIVE_INTERVAL);
 	check(s, s->last_got.flow_label, 0x54321);
+}
+
+SCENARIO(regular_copy_falls_back_on_the_shared_handle, ACTIVE, ROCE6)
+{
+	s = another(s);
+	s->path.flow_label = cpu_to_be32(0x54321);
+	s->req.remote_cm_response_timeout = 16;
+	ok(s, ib_send_cm_req(s->id, &s->req));
+	peer_gets(s, REQ, { REMOTE_TIMEOUT, 16 });
+	fabric_set_faults(s->fabric, &(struct fabric_faults) { .ah_error_ppm = 1000000 });
+	peer_gets_again(s, 1, 768);
 }
 
 SCENARIO(cached_address_handles_expire, IDLE, IB | ROCE | OURS)

@@ -77,6 +77,16 @@ SCENARIO(duplicate_req_after_the_disconnect, TIMEWAIT | CLOSED, IB | ROCE)
 	peer_gets_refusal(s, STALE_CONN);
 }
 
+SCENARIO(duplicate_req_while_the_dreq_lingers, PASSIVE, IB)
+{
+	destroy(s);
+	peer_gets(s, DREQ);
+	if (differs(s))
+		ignored_duplicate(s, REQ);
+	else
+		reach(s, REQ_RCVD);
+}
+
 SCENARIO(duplicate_req_after_the_rej, REQ_RCVD, IB | ROCE)
 {
 	ok(s, ib_send_cm_rej(s->id, IB_CM_REJ_NO_QP, some_info, 4, some_data, 20));
@@ -265,11 +275,23 @@ SCENARIO(truncated_req, IDLE, IB | ROCE)
 {
 	struct fabric_packet *req = peer_drafts(s, REQ);
 
-	req->len = 255;
+	/* On RoCE a length within a GRH's of the whole may be that of a whole message. */
+	req->len = on(s, ROCE) ? 215 : 255;
 	if (differs(s)) {
 		__dropped(s, "truncated", req);
 	} else {
 		peer_posts(s, req);
 		endpoint_expect(endpoint_request(s->listener), IB_CM_REQ_RECEIVED);
 	}
+}
+
+SCENARIO(roce_driver_may_leave_the_header_uncounted, IDLE, ROCE)
+{
+	struct fabric_packet *req = peer_drafts(s, REQ);
+
+	req->header_uncounted = true;
+	peer_posts(s, req);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+	s->stage = REQ_RCVD;
+	proceed(s, PASSIVE);
 }

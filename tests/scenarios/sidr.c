@@ -131,6 +131,14 @@ SCENARIO(sidr_req_without_a_timeout_is_sent_once, IDLE, IB | ROCE)
 	consumer_gets(s, SIDR_REP_RECEIVED, IDLE);
 }
 
+SCENARIO(dreq_for_a_sidr_request, SIDR_REQ_RCVD, IB)
+{
+	peer_sends(s, DREQ);
+	if (!differs(s))
+		peer_gets(s, DREP);
+	state_is(s, SIDR_REQ_RCVD);
+}
+
 SCENARIO(sidr_rep_for_a_connection_is_ignored, ACTIVE | REP_SENT | SIDR_REQ_RCVD, IB)
 {
 	ignored(s, SIDR_REP);

@@ -128,6 +128,20 @@ SCENARIO(slow_peer_that_keeps_sending_mras_connects, MRA_REQ_RCVD, IB | OURS)
 	proceed(s, ACTIVE);
 }
 
+SCENARIO(peer_asks_for_hours, IDLE, IB)
+{
+	peer_sends(s, REQ, { LOCAL_TIMEOUT, 31 }, { MAX_CM_RETRIES, 15 });
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+	s->stage = REQ_RCVD;
+	proceed(s, REP_SENT);
+	if (differs(s))
+		peer_gets_again(s, 1, admin_get_param(s->test, "max_timeout_ms"));
+	else
+		quiet_for(s, 200000);
+	destroy(s);
+	peer_gets_rej(s, { REASON, IB_CM_REJ_CONSUMER_DEFINED });
+}
+
 SCENARIO(mra_after_the_timeout, IDLE, IB)
 {
 	s->req.max_cm_retries = 0;
@@ -188,6 +202,8 @@ SCENARIO(comm_est_and_a_quick_disconnect, REP_SENT, IB)
 	preempt_enable();
 	ok(s, err);
 	peer_gets(s, DREQ);
+	if (differs(s))
+		consumer_gets(s, USER_ESTABLISHED, DREQ_SENT);
 	peer_sends(s, DREP);
 	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
 	timewait_ends(s);
