@@ -44,6 +44,7 @@ struct cm_attempt {
 	union cm_msg *answer;	/* our RTU or MRA, if it has private data */
 	__be64 tid;		/* that our answers echo */
 	struct cm_qp qp;
+	u32 stale_id;		/* the comm ID of the REP that we rejected as stale */
 	u32 interval_ms;
 	u8 retries;
 	u8 response_timeout;

@@ -224,6 +224,17 @@ static void cm_accept_rep(struct cm_rx *rx, struct cm_conn *conn, struct cm_exch
 	cm_attempt_publish(conn);
 }
 
+/*
+ * The peer ends an exchange whose REP we reject, so no later copy of that REP
+ * may be accepted. There is room to remember one: any other that is stale is
+ * dropped, and the peer repeats it.
+ */
+static bool cm_rejects_stale_rep(struct cm_attempt *attempt, u32 comm_id)
+{
+	attempt->stale_id = attempt->stale_id ?: comm_id;
+	return attempt->stale_id == comm_id;
+}
+
 /* Keys cannot be taken under the lock, so the connection is locked before and after. */
 static void cm_recv_first_rep(struct cm_rx *rx, struct cm_exchange *x)
 {
@@ -235,6 +246,11 @@ static void cm_recv_first_rep(struct cm_rx *rx, struct cm_exchange *x)
 	if (!conn)
 		return;
 	if (!cm_state_in(conn->state, CM_AWAITING_REP) && !cm_exchange_is(x, CM_X_PAIRED)) {
+		cm_rx_commit(rx, conn, &step);
+		return;
+	}
+	if (peer.comm_id && peer.comm_id == conn->attempt.stale_id) {
+		step.input = CM_RX_REP_STALE;
 		cm_rx_commit(rx, conn, &step);
 		return;
 	}
@@ -250,7 +266,8 @@ static void cm_recv_first_rep(struct cm_rx *rx, struct cm_exchange *x)
 	conn = cm_rx_begin(rx, x, &step);
 	if (!conn)
 		return;
-	if (err && step.input == CM_RX_REP) {
+	if (err && (step.input == CM_RX_REP ||
+		    !cm_rejects_stale_rep(&conn->attempt, peer.comm_id))) {
 		cm_rx_refuse(rx, conn, &step, cm_drop_for_claim_error(err));
 		return;
 	}

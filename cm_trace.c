@@ -202,5 +202,7 @@ enum cm_drop cm_drop_for_claim_error(int err)
 {
 	if (err == -ENOMEM)
 		return CM_DROP_NO_MEMORY;
+	if (err == -ESTALE)
+		return CM_DROP_WRONG_QPN;
 	return err == -EEXIST ? CM_DROP_COMM_ID_IN_USE : CM_DROP_DUPLICATE;
 }

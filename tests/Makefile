@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # T=SUITE or T=SUITE/CASE selects tests; see Documentation/testing.md.
 
-.PHONY: test soak demo lint coverage
+.PHONY: test soak demo lint coverage explore bench
 
 test:
 	@./run $(T:%='%')
@@ -15,6 +15,8 @@ demo lint:
 coverage:
 	@faults/coverage $(T:%='%')
 
-.PHONY: bench
+explore:
+	@explore/explore $(T)
+
 bench:
 	@bench/run $(T)

@@ -84,7 +84,28 @@ SCENARIO(stale_rep_is_rejected, AWAITING_REP, IB | ROCE)
 	peer_gets(old, DREQ);
 	state_is(old, DREQ_SENT);
 	quiet(s);
+	/* The peer hears the REQ afresh, with a new ID. */
+	s->peer_id = another(s)->peer_id;
 	proceed(s, ACTIVE);
+}
+
+SCENARIO(copy_of_a_stale_rep, REQ_SENT, IB | ROCE)
+{
+	struct scenario *old = another(s);
+
+	reach(old, ACTIVE);
+	s->peer_qpn = old->peer_qpn;
+	peer_sends(s, REP);
+	peer_gets(s, REJ, { ABOUT, OF_REP }, { REASON, IB_CM_REJ_STALE_CONN });
+	peer_gets(old, DREQ);
+	destroy(old);
+
+	peer_sends(s, REP);
+	if (differs(s))
+		peer_gets(s, REJ, { ABOUT, OF_REP }, { REASON, IB_CM_REJ_STALE_CONN });
+	else
+		consumer_gets(s, REP_RECEIVED, REP_RCVD);
+	stop_watching(s);
 }
 
 static void rep_is_for_no_attempt(struct scenario *s)
