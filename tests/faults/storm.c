@@ -288,7 +288,7 @@ static void rage(struct storm *storm)
 {
 	struct task_struct *threads[THREADS];
 	struct kunit *test = storm->bed->test;
-	unsigned int i;
+	unsigned int i, failed_allocations = 0;
 
 	for (i = 0; i < THREADS; i++) {
 		threads[i] = kthread_create(storm_thread, storm, "storm%u", i);
@@ -301,12 +301,14 @@ static void rage(struct storm *storm)
 		slab_fail_randomly(test, 2);
 		while (atomic_read(&storm->done) < ROUND_OPERATIONS * i / (REMOVALS_PER_ROUND + 1))
 			msleep(20);
-		KUNIT_EXPECT_GT(test, slab_stop_failing(), 0);
+		failed_allocations += slab_stop_failing();
 		if (i <= REMOVALS_PER_ROUND)
 			replace_device(storm, i % 2);
 	}
 	for (i = 0; i < THREADS; i++)
 		kthread_stop_put(threads[i]);
+	/* Not for each part: the threads may get through one while a device is replaced. */
+	KUNIT_EXPECT_GT(test, failed_allocations, 0);
 }
 
 static void random_calls_faults_and_removals(struct kunit *test)
