@@ -26,7 +26,7 @@ on_rxe() {
 # on_fabric LOAD COUNT
 on_fabric() {
 	unload ib_cm
-	[[ -d /sys/module/ib_fabric ]] || load ib_fabric
+	load ib_fabric
 	load ib_cm
 	dmesg --clear
 	measure insmod /modules/ibcm_bench.ko load="$1" count="$2"

@@ -10,8 +10,11 @@ static DEFINE_SPINLOCK(endpoint_lock);
 static DECLARE_WAIT_QUEUE_HEAD(endpoint_changed);
 static LIST_HEAD(shared_listeners);
 
-/* Fault injection spares these, so that it hits the CM and not its witness. */
-#define GFP_WITNESS (GFP_KERNEL | __GFP_NOFAIL)
+/*
+ * Fault injection spares these, so that it hits the CM and not its witness.
+ * Without I/O, or kmemleak's records of them would count against the CM.
+ */
+#define GFP_WITNESS (GFP_NOIO | __GFP_NOFAIL)
 
 #define LOCAL(type)\
 	[IB_CM_##type] = { #type }

@@ -40,13 +40,13 @@ switch_cm() {
 load() {
 	local dependency
 
-	if [[ -e /modules/$1.ko && $1 != ib_cm ]]; then
+	if [[ ! -e /modules/$1.ko || $1 == ib_cm ]]; then
+		modprobe "$@"
+	elif [[ ! -d /sys/module/$1 ]]; then
 		for dependency in $(modinfo -F depends "/modules/$1.ko" | tr , ' '); do
 			[[ -d /sys/module/${dependency//-/_} ]] || load "$dependency"
 		done
 		insmod "/modules/$1.ko" "${@:2}"
-	else
-		modprobe "$@"
 	fi
 	[[ ! -d /sys/module/ib_cm ]] || expect_cm
 }

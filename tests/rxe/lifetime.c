@@ -57,6 +57,9 @@ static void devices_leave_under_live_connections(struct kunit *test)
 	expect_orphaned(lingering, lingering->passive);
 	endpoint_destroy(lap->listener);
 	endpoint_destroy(lingering->listener);
+	/* Timewait needs no device, and runs out as usual. */
+	endpoint_expect(pairs[IB_CM_TIMEWAIT]->active, IB_CM_TIMEWAIT_EXIT);
+	endpoint_expect(pairs[IB_CM_TIMEWAIT]->passive, IB_CM_TIMEWAIT_EXIT);
 	for (state = 0; state < STATES; state++) {
 		expect_orphaned(pairs[state], pairs[state]->active);
 		if (pairs[state]->passive)
