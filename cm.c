@@ -10,6 +10,7 @@
 #include "cm_debugfs.h"
 #include "cm_event.h"
 #include "cm_id.h"
+#include "cm_lane.h"
 #include "cm_outbox.h"
 #include "cm_qp.h"
 #include "cm_recv.h"
@@ -515,6 +516,7 @@ static int __init cm_module_init(void)
 	int err;
 
 	cm_failure_init();
+	cm_lane_init();
 	for (part = 0; part < ARRAY_SIZE(cm_parts); part++) {
 		err = cm_parts[part].init();
 		if (err) {

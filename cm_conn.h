@@ -7,17 +7,17 @@
 #include "cm_listen.h"
 #include "cm_timewait.h"
 
-/* What the two ends have agreed for our queue pair. */
+/* What the two ends have agreed for our queue pair, in the order that packs best. */
 struct cm_qp {
-	u32 local_qpn;
-	u32 remote_qpn;
-	u32 sq_psn;
-	u32 rq_psn;
-	u16 data_dlid;		/* for data, where that differs from the CM's path */
+	u32 local_qpn : 24;
 	u8 type;
+	u32 remote_qpn : 24;
 	u8 mtu;
-	u8 responder_resources;
+	u32 sq_psn : 24;
 	u8 initiator_depth;
+	u32 rq_psn : 24;
+	u8 responder_resources;
+	u16 data_dlid;		/* for data, where that differs from the CM's path */
 	u8 retry_count;
 	u8 rnr_retry_count;
 };
@@ -61,7 +61,7 @@ struct cm_conn {
 	enum cm_state state : 8;
 	enum cm_lap_state lap_state : 8;
 	bool destroyed;			/* the consumer has let go */
-	bool delivering;		/* @event_work is queued, running or awaits its turn */
+	bool delivering;		/* it has a worker, or awaits one or its turn */
 	bool in_handler;
 	unsigned long since;		/* jiffies at the last change of state */
 	struct cm_attempt attempt;
@@ -73,7 +73,10 @@ struct cm_conn {
 
 	struct list_head events;
 	struct completion *destroyer;	/* waits for the handler */
-	struct work_struct event_work;
+	union {				/* cm_lane.c's, while @delivering */
+		struct list_head ready;
+		struct work_struct event_work;
+	};
 	union {
 		struct delayed_work expiry;
 		struct rcu_head rcu;

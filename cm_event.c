@@ -3,8 +3,8 @@
 
 #include "cm_event.h"
 #include "cm_id.h"
+#include "cm_lane.h"
 #include "cm_trace.h"
-#include "cm_work.h"
 
 static void cm_event_release(struct cm_event *event)
 {
@@ -43,7 +43,7 @@ void cm_event_queue(struct cm_conn *conn, struct cm_event *event)
 	conn->delivering = true;
 	cm_conn_hold(conn);
 	if (!event->listener || cm_listener_take_turn(event))
-		queue_work(cm_event_wq, &conn->event_work);
+		cm_lane_add(conn);
 }
 
 /* Consumers change the handler from within it. */
@@ -84,7 +84,7 @@ static bool cm_event_deliver_request(struct cm_conn *conn, struct cm_event *even
 	}
 	next = cm_listener_pass_turn(listener);
 	if (next)
-		queue_work(cm_event_wq, &next->conn->event_work);
+		cm_lane_add(next->conn);
 	return ret;
 }
 
@@ -130,9 +130,9 @@ static struct cm_event *cm_event_next(struct cm_conn *conn)
 	return event;
 }
 
-void cm_event_work(struct work_struct *work)
+/* Once for each cm_lane_add(). Drops the reference that was taken for that. */
+void cm_event_deliver_all(struct cm_conn *conn)
 {
-	struct cm_conn *conn = container_of(work, struct cm_conn, event_work);
 	struct cm_event *event;
 	enum cm_input end;
 

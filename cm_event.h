@@ -21,6 +21,6 @@ struct cm_event {
 struct cm_event *cm_event_alloc(gfp_t gfp);
 void cm_event_free(struct cm_event *event);
 void cm_event_queue(struct cm_conn *conn, struct cm_event *event);
-void cm_event_work(struct work_struct *work);
+void cm_event_deliver_all(struct cm_conn *conn);
 
 #endif /* CM_EVENT_H */

@@ -30,7 +30,6 @@ struct cm_conn *cm_id_create(struct ib_device *device, ib_cm_handler handler, vo
 	conn->lap_state = CM_LAP_UNINIT;
 	INIT_LIST_HEAD(&conn->link);
 	INIT_LIST_HEAD(&conn->events);
-	INIT_WORK(&conn->event_work, cm_event_work);
 	INIT_DELAYED_WORK(&conn->expiry, cm_conn_expire);
 	cm_gauge_inc(CM_LIVE_CONNECTIONS);
 	return conn;

@@ -180,7 +180,7 @@ static void cm_slot_count_repeat(struct cm_slot *slot, u64 now)
 	struct cm_history *history = &slot->conn->attempt.history;
 
 	history->repeats += history->repeats < U16_MAX;
-	cm_peer_note_repeat(slot->peer);
+	cm_peer_note_repeat(slot->peer, now);
 	slot->last_sent = max(now, slot->last_sent + 1);
 }
 
@@ -348,14 +348,13 @@ static void cm_slot_timer(struct work_struct *work)
 
 static struct cm_slot *cm_slot_create(struct cm_conn *conn, const union cm_msg *msg)
 {
-	struct cm_slot *slot = kmem_cache_alloc(cm_slot_cache, GFP_ATOMIC | __GFP_NOWARN);
+	struct cm_slot *slot = kmem_cache_zalloc(cm_slot_cache, GFP_ATOMIC | __GFP_NOWARN);
 	u8 early = cm_msg_type(msg) == CM_MSG_SIDR_REQ ? 1 : CM_EARLY_COPIES;
 	const struct cm_attempt *attempt = &conn->attempt;
 	u32 interval_ms = attempt->interval_ms;
 
 	if (!slot)
 		return NULL;
-	memset(slot, 0, offsetof(struct cm_slot, msg));
 	slot->msg = *msg;
 	slot->conn = cm_conn_hold(conn);
 	slot->peer = cm_peer_hold(attempt->addr.peer);

@@ -10,6 +10,8 @@
 #define CM_PEER_EVICT_TRIES	16
 /* Microseconds between repeats to one peer: under a fifth of its ring each jiffy. */
 #define CM_REPEAT_GAP		50
+/* Microseconds that a busy host's scheduler may keep it from answering. */
+#define CM_PAUSE_ALLOWANCE	20000
 
 static const struct rhashtable_params cm_peer_params = {
 	.key_len = sizeof(struct cm_peer_key),
@@ -148,14 +150,18 @@ void cm_peer_note_answer(struct cm_peer *peer, u64 first_sent, u64 last_sent, u6
 	/* Any copy may have been the one answered, so a repeat gives only a lower bound. */
 	if (first_sent == last_sent || (peer->rtt.mean && now - last_sent > peer->rtt.mean))
 		cm_rtt_sample(&peer->rtt, now - last_sent);
-	peer->answered_at = now;
-	peer->answered_sent = max(peer->answered_sent, first_sent);
+	/* Nor does its answer say how far the peer has got with the others. */
+	if (first_sent == last_sent) {
+		peer->answered_at = now;
+		peer->answered_sent = max(peer->answered_sent, first_sent);
+	}
 	spin_unlock(&peer->lock);
 }
 
-void cm_peer_note_repeat(struct cm_peer *peer)
+void cm_peer_note_repeat(struct cm_peer *peer, u64 now)
 {
 	spin_lock(&peer->lock);
+	peer->repeated_at = now;
 	peer->repeats++;
 	spin_unlock(&peer->lock);
 }
@@ -170,17 +176,22 @@ void cm_peer_note_timeout(struct cm_peer *peer)
 /*
  * When to presume lost a message that was first @sent then. While the peer is
  * still answering older ones it is working through a queue, and the wait
- * starts afresh with each.
+ * starts afresh with each. If it answers nothing it has most likely only
+ * paused, so one message asks, and the others wait longer.
  */
 u64 cm_peer_overdue_at(struct cm_peer *peer, u64 sent)
 {
-	u64 overdue;
+	u64 since = sent, wait;
 
 	spin_lock(&peer->lock);
-	overdue = peer->answered_sent < sent ? max(sent, peer->answered_at) : sent;
-	overdue += cm_rtt_timeout(&peer->rtt);
+	wait = cm_rtt_timeout(&peer->rtt);
+	if (peer->answered_sent < sent) {
+		since = max(sent, peer->answered_at);
+		if (peer->repeated_at > since)
+			wait += max_t(u64, wait, CM_PAUSE_ALLOWANCE);
+	}
 	spin_unlock(&peer->lock);
-	return overdue;
+	return since + wait;
 }
 
 /*

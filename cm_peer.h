@@ -35,8 +35,9 @@ struct cm_peer {
 
 	spinlock_t lock;		/* inside a connection's; covers all below */
 	struct cm_rtt rtt;
-	u64 answered_at;		/* when the peer last answered */
-	u64 answered_sent;		/* when the newest message that it answered was sent */
+	u64 answered_at;		/* when it last answered a message that went only once */
+	u64 repeated_at;
+	u64 answered_sent;		/* when the newest such message was sent */
 	u64 turn[2];			/* the next free moment for a repeat; REPs have their own */
 	struct rb_root windows;
 	unsigned int last_window;
@@ -67,7 +68,7 @@ static inline void cm_peer_put(struct cm_peer *peer)
 
 u64 cm_peer_note_request(struct cm_peer *peer);
 void cm_peer_note_answer(struct cm_peer *peer, u64 first_sent, u64 last_sent, u64 now);
-void cm_peer_note_repeat(struct cm_peer *peer);
+void cm_peer_note_repeat(struct cm_peer *peer, u64 now);
 void cm_peer_note_timeout(struct cm_peer *peer);
 u64 cm_peer_overdue_at(struct cm_peer *peer, u64 sent);
 u64 cm_peer_take_turn(struct cm_peer *peer, bool rep, u64 now, u64 latest);

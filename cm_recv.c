@@ -438,13 +438,12 @@ void cm_recv(struct cm_port *port, struct ib_mad_recv_wc *received)
 	cm_port_count(port, CM_RX_MSGS, cm_msg_type(msg));
 	if (!cm_device_enter(port->dev))
 		goto drop;
-	rx = kmem_cache_alloc(cm_rx_cache, GFP_NOIO | __GFP_NOWARN);
+	rx = kmem_cache_zalloc(cm_rx_cache, GFP_NOIO | __GFP_NOWARN);
 	if (!rx) {
 		cm_device_exit(port->dev);
 		drop = CM_DROP_NO_MEMORY;
 		goto drop;
 	}
-	memset(rx, 0, offsetof(struct cm_rx, paths));
 	rx->event.release = cm_rx_release;
 	rx->port = port;
 	rx->received = received;

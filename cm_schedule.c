@@ -30,9 +30,12 @@ void cm_rtt_sample(struct cm_rtt *rtt, u64 sample)
 	rtt->mean = (7 * rtt->mean + value) / 8;
 }
 
+/* Answers that come in a batch are alike and wear the deviation down, so it has a floor. */
 u64 cm_rtt_timeout(const struct cm_rtt *rtt)
 {
-	return rtt->mean ? cm_later(rtt->mean + 4 * rtt->deviation, CM_RTO_MIN) : CM_RTO_UNKNOWN;
+	if (!rtt->mean)
+		return CM_RTO_UNKNOWN;
+	return cm_later(rtt->mean + cm_later(4 * rtt->deviation, rtt->mean), CM_RTO_MIN);
 }
 
 /* With an @interval of 0 the message is sent once and waits for ever. */
@@ -47,20 +50,32 @@ void cm_schedule_init(struct cm_schedule *schedule, u64 interval, u8 retries, u8
 	};
 }
 
-/* The smallest ratio, from 2, at which the early copies reach across the interval. */
-static u8 cm_schedule_ratio(u64 first, u64 interval)
+/* The smallest ratio, in quarters and from 2, at which @copies reach across the interval. */
+static u8 cm_schedule_ratio(u64 first, unsigned int copies, u64 interval)
 {
 	unsigned int ratio, copy;
 
 	for (ratio = CM_RATIO_MIN; ratio < CM_RATIO_MAX; ratio += ratio / CM_RATIO_MIN) {
 		u64 age = first;
 
-		for (copy = 0; copy < CM_EARLY_COPIES && age < interval; copy++)
+		for (copy = 0; copy < copies && age < interval; copy++)
 			age = age * ratio / 4;
 		if (age >= interval)
 			return ratio;
 	}
 	return CM_RATIO_MAX;
+}
+
+/*
+ * The age of the next early copy, give or take an eighth. Without that, the
+ * messages that overflowed a backlog together would do so again every time.
+ */
+static u64 cm_schedule_next_age(struct cm_schedule *schedule, u64 age)
+{
+	age = age * cm_schedule_ratio(age, schedule->early_left, schedule->interval) / 4;
+	/* Goes through all 256 values. */
+	schedule->random = schedule->random * 157 + 43;
+	return age - age / 8 + age * schedule->random / 1024;
 }
 
 /* An early copy just ahead of the first regular one would gain nothing. */
@@ -75,6 +90,7 @@ static void cm_schedule_early_at(struct cm_schedule *schedule, u64 when)
 void cm_schedule_start(struct cm_schedule *schedule, u64 now, u64 rto, u8 random)
 {
 	schedule->start = now;
+	schedule->random = random;
 	if (!schedule->interval)
 		return;
 	schedule->regular_due = now + schedule->interval;
@@ -111,14 +127,12 @@ enum cm_due cm_schedule_due(const struct cm_schedule *schedule, u64 now)
 
 void cm_schedule_sent(struct cm_schedule *schedule, enum cm_due copy, u64 now)
 {
-	u64 age = now - schedule->start;
-
 	if (copy == CM_DUE_EARLY) {
-		if (!schedule->early_sent)
-			schedule->ratio = cm_schedule_ratio(age, schedule->interval);
+		u64 age = cm_schedule_next_age(schedule, now - schedule->start);
+
 		schedule->early_sent = true;
 		schedule->early_left--;
-		cm_schedule_early_at(schedule, schedule->start + age * schedule->ratio / 4);
+		cm_schedule_early_at(schedule, schedule->start + age);
 		return;
 	}
 	schedule->regular_sent = true;

@@ -25,7 +25,7 @@ struct cm_schedule {
 	u64 jitter;
 	u8 retries_left;
 	u8 early_left;
-	u8 ratio;		/* between the ages of early copies, in quarters */
+	u8 random;
 	bool early_sent;
 	bool regular_sent;
 };

@@ -15,7 +15,7 @@
 #include "cm_window.h"
 
 #define CM_WINDOW_MIN		4
-#define CM_WINDOW_INITIAL	32
+#define CM_WINDOW_INITIAL	64
 /* Answers that it takes to grow by one. */
 #define CM_WINDOW_SCALE		4
 /* "Not long" is this part of a REQ's patience. */

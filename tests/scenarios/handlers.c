@@ -59,6 +59,26 @@ SCENARIO(requests_of_one_listener_run_concurrently, IDLE, IB | ROCE)
 	endpoint_expect(endpoint_request(s->listener), IB_CM_REQ_RECEIVED);
 }
 
+SCENARIO(sleeping_handler_delays_no_event_that_came_with_its_own, REP_SENT, IB | OURS)
+{
+	struct scenario *second = another(s);
+	struct fabric_packet *first_rtu, *second_rtu;
+
+	reach(second, REP_SENT);
+	close_gate(s, s->ep);
+	first_rtu = peer_drafts(s, RTU);
+	second_rtu = peer_drafts(second, RTU);
+	preempt_disable();
+	fabric_inject(s->fabric, first_rtu);
+	fabric_inject(s->fabric, second_rtu);
+	preempt_enable();
+	settle();
+	check(s, at_gate(s), 1);
+	endpoint_expect_within(second->ep, IB_CM_RTU_RECEIVED, 0);
+	open_gate(s);
+	endpoint_expect(s->ep, IB_CM_RTU_RECEIVED);
+}
+
 SCENARIO(sleeping_handler_delays_no_other_listener, IDLE, IB | ROCE | OURS)
 {
 	struct scenario *model = another(s);

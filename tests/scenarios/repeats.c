@@ -16,6 +16,12 @@ static void with_early_copies(struct scenario *s)
 	admin_set_param(s->test, "fast_retry", 1);
 }
 
+/* Rounded up, since the CM read its clock just before the first transmission arrived. */
+static s64 age_ms(const struct scenario *s, ktime_t time)
+{
+	return DIV_ROUND_UP(ktime_us_delta(time, s->last_got_at), USEC_PER_MSEC);
+}
+
 /* Takes the copies of the message that the peer got last, until the sender gives up. */
 static void collect(struct scenario *s, struct copies *copies)
 {
@@ -30,10 +36,10 @@ static void collect(struct scenario *s, struct copies *copies)
 	while ((copy = peer_next(s, pending(s), 0))) {
 		ok(s, copies->count == MAX_COPIES - 1);
 		check_bytes(s, &copy->packet.mad, &s->last_got.mad, sizeof(copy->packet.mad));
-		copies->ms[copies->count] = ktime_ms_delta(copy->time, s->last_got_at);
+		copies->ms[copies->count] = age_ms(s, copy->time);
 		copies->early += copies->ms[copies->count++] < interval;
 	}
-	copies->ms[copies->count] = ktime_ms_delta(error->time, s->last_got_at);
+	copies->ms[copies->count] = age_ms(s, error->time);
 	peer_discards(s, REJ);
 	destroy(s);
 }
@@ -97,6 +103,24 @@ SCENARIO(early_copies_start_from_the_round_trip, IDLE, IB | ROCE | OURS)
 		check_range(s, copies.ms[copies.early - 1], ACTIVE_INTERVAL / 8, ACTIVE_INTERVAL);
 		check_regular(s, &copies, RETRIES);
 	}
+}
+
+SCENARIO(peer_that_pauses_gets_one_early_copy_at_first, IDLE, IB | OURS)
+{
+	unsigned int i;
+
+	measure_round_trip(s, 100);
+	with_early_copies(s);
+	for (i = 0; i < 10; i++)
+		connect_another(s);
+	check(s, peer_discards(s, REQ), 10);
+	/* The wait for an answer is now between 200 and 300 ms. */
+	ok(s, !peer_next(s, REQ, 300));
+	msleep(100);
+	check(s, peer_discards(s, REQ), 0);
+	msleep(250);
+	check_range(s, peer_discards(s, REQ), 9, 10);
+	stop_watching(s);
 }
 
 SCENARIO(rep_dreq_and_lap_have_early_copies, REQ_RCVD | ACTIVE, IB | OURS)

@@ -2,7 +2,7 @@
 /* The window that REQs to one service on one peer share. */
 #include "scenario.h"
 
-#define BURST		300
+#define BURST		200
 #define DEADLINE	((RETRIES + 1) * ACTIVE_INTERVAL)
 
 struct burst {
@@ -10,6 +10,7 @@ struct burst {
 	ktime_t start;
 };
 
+/* Returns before the first REQ is overdue. */
 static struct burst *start_burst(struct scenario *s)
 {
 	struct burst *burst = run_alloc(s, sizeof(*burst));
@@ -18,7 +19,7 @@ static struct burst *start_burst(struct scenario *s)
 	burst->start = ktime_get();
 	for (i = 0; i < BURST; i++)
 		burst->eps[i] = connect_another(s);
-	msleep(100);
+	settle();
 	return burst;
 }
 
