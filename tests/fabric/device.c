@@ -59,8 +59,11 @@ static int get_port_immutable(struct ib_device *device, u32 num, struct ib_port_
 		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	if (dev->fabric->config.link == FABRIC_OPA)
 		port->core_cap_flags |= RDMA_CORE_CAP_OPA_AH;
-	if (dev->config.ports_without_cm & BIT(num))
-		port->core_cap_flags &= ~RDMA_CORE_CAP_IB_CM;
+	/* And without MADs: ib_core leaks its agent for a port that has neither CM nor SMI. */
+	if (dev->config.ports_without_cm & BIT(num)) {
+		port->core_cap_flags &= ~(RDMA_CORE_CAP_IB_CM | RDMA_CORE_CAP_IB_MAD);
+		port->max_mad_size = 0;
+	}
 	return 0;
 }
 

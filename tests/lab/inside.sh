@@ -17,6 +17,8 @@ run_script() {
 	if [[ $KERNEL == debug ]]; then
 		# KUnit's progress, in case of a crash.
 		echo 7 >/proc/sys/kernel/printk
+		# Guest time passes quickly, and each scan is slow. unload_all makes its own.
+		[[ $(</proc/cmdline) == *kmemleak=off* ]] || echo scan=off >/sys/kernel/debug/kmemleak
 		# insmod sleeps through each KUnit case, which may take 300 s.
 		echo 310 >/proc/sys/kernel/hung_task_timeout_secs
 	fi

@@ -4,8 +4,6 @@
 
 # scenarios [PARAMETER...]: in the guest.
 scenarios() {
-	# Hours of guest time pass, and kmemleak would scan every ten minutes. The last scans stay.
-	[[ $(</proc/cmdline) == *kmemleak=off* ]] || echo scan=off >/sys/kernel/debug/kmemleak
 	echo 64 >/sys/kernel/tracing/buffer_size_kb
 	load ib_cm
 	# Scenarios about early copies turn them on.
