@@ -174,7 +174,7 @@ static void cm_port_close(struct cm_port *port)
 	ib_port_unregister_client_groups(port->dev->ib, port->num, cm_counter_groups);
 }
 
-static void cm_for_each_open_port(struct cm_device *dev, void (*visit)(struct cm_port *port))
+static void cm_visit_open_ports(struct cm_device *dev, void (*visit)(struct cm_port *port))
 {
 	u32 num;
 
@@ -190,7 +190,7 @@ static void cm_device_address_changed(struct work_struct *work)
 
 	cm_id_end_homeless(dev);
 	cm_aging_flush(&dev->handles);
-	cm_for_each_open_port(dev, cm_port_read_lid);
+	cm_visit_open_ports(dev, cm_port_read_lid);
 	memalloc_noio_restore(noio);
 }
 
@@ -228,7 +228,7 @@ static void cm_device_remove(struct ib_device *device, void *data)
 	cm_aging_close(&dev->remembered);
 	cm_aging_close(&dev->handles);
 	cm_aging_close(&dev->peers);
-	cm_for_each_open_port(dev, cm_port_close);
+	cm_visit_open_ports(dev, cm_port_close);
 	cm_handle_drain(dev);
 	cm_device_put(dev);
 }

@@ -105,7 +105,7 @@ run_load() {
 }
 
 for name; do
-	echo "   $KERNEL, $CM: $name"
+	echo "   ${KERNEL:?}, $CM: $name"
 	run_load "$name" >/tmp/figures
 	cp /tmp/figures "$OUT/$name"
 done

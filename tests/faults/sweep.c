@@ -111,7 +111,8 @@ static bool await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_t
 	return true;
 }
 
-static bool recover(struct run *run, struct endpoint *ep, enum call call, enum ib_cm_state before)
+static bool recover(struct run *run, struct endpoint *ep, enum call call,
+		    enum ib_cm_state before)
 {
 	/* These three move on whether or not they could send. */
 	enum ib_cm_state after = call == CALL_REJ ? IB_CM_IDLE :

@@ -123,8 +123,8 @@ static void describe_case(struct link_suite *suite, unsigned int index,
 
 	c->def = def;
 	c->stage = stage;
-	snprintf(c->name, sizeof(c->name), "%s-%s-%s", def->name, stage_def(stage)->name,
-		 suite->kunit.name);
+	scnprintf(c->name, sizeof(c->name), "%s-%s-%s", def->name, stage_def(stage)->name,
+		  suite->kunit.name);
 	suite->kunit.test_cases[index] = (struct kunit_case) {
 		.run_case = run_case,
 		.name = c->name,

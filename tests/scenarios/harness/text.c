@@ -64,13 +64,11 @@ char *__one_line(struct scenario *s, const char *text, const char *format, ...)
 
 s64 column(struct scenario *s, const char *line, unsigned int index)
 {
-	char *end;
-	s64 value;
+	s64 value = 0;
 
 	while (index--)
 		line = skip_spaces(strchrnul(line, ' '));
-	value = simple_strtoll(line, &end, 10);
-	__check(s, "a column that is no number", end == line, false, true);
+	__check(s, "reading a number", sscanf(line, " %lld", &value) == 1, true, true);
 	return value;
 }
 
