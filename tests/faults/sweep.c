@@ -111,8 +111,7 @@ static bool await_event(struct run *run, struct endpoint *ep, enum ib_cm_event_t
 	return true;
 }
 
-static bool recover(struct run *run, struct endpoint *ep, enum call call,
-		    enum ib_cm_state before)
+static bool recover(struct run *run, struct endpoint *ep, enum ib_cm_state before, enum call call)
 {
 	/* These three move on whether or not they could send. */
 	enum ib_cm_state after = call == CALL_REJ ? IB_CM_IDLE :
@@ -138,7 +137,7 @@ static bool take_call(struct run *run, struct endpoint *ep, enum call call)
 	KUNIT_ASSERT_TRUE_MSG(ep->test, !ret || ret == -ENOMEM || ret == -EIO, "%s: %s gave %d",
 			      run->where, call_name(call), ret);
 	if (ret)
-		return recover(run, ep, call, before);
+		return recover(run, ep, before, call);
 	if (fabric_count(run->bed->fabric, FABRIC_COMPLETION_ERRORS) == errors ||
 	    !(BIT(call) & AWAITING_ANSWER))
 		return true;

@@ -213,12 +213,13 @@ static struct arrival *take_arrival(struct run *run, enum message type)
 bool peer_has(struct scenario *s, enum message type, ktime_t time)
 {
 	struct arrival *arrival;
+	bool found = false;
 
-	guard(spinlock_irq)(&run_lock);
+	spin_lock_irq(&run_lock);
 	list_for_each_entry(arrival, &s->run->arrivals, node)
-		if (wire_type(&arrival->packet) == type)
-			return arrival->time <= time;
-	return false;
+		found |= wire_type(&arrival->packet) == type && arrival->time <= time;
+	spin_unlock_irq(&run_lock);
+	return found;
 }
 
 static void refuse_arrivals(struct scenario *s)
