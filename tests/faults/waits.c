@@ -110,6 +110,16 @@ static void a_listener_leaves_while_requests_wait_for_a_worker(struct kunit *tes
 	KUNIT_EXPECT_EQ(test, atomic_read(&opener.gate->arrivals), running);
 }
 
+/* A timer left running would keep the message and its connection, and outlast an unload. */
+static void an_answer_cancels_the_timer(struct kunit *test)
+{
+	struct bed *bed = bed_create(test, &(struct fabric_config){ .link = FABRIC_IB });
+
+	admin_set_param(test, "fast_retry", 0);
+	pair_reach(bed_pair(bed), IB_CM_TIMEWAIT);
+	assert_within(test, 100, !admin_stat(test, "live", "messages"));
+}
+
 struct census {
 	atomic_t allocations, with_io;
 	unsigned long culprit;
@@ -234,6 +244,7 @@ static struct kunit_case wait_cases[] = {
 	KUNIT_CASE(a_request_waits_for_its_neighbour),
 	KUNIT_CASE(a_listener_leaves_while_requests_wait_for_a_neighbour),
 	KUNIT_CASE(a_listener_leaves_while_requests_wait_for_a_worker),
+	KUNIT_CASE(an_answer_cancels_the_timer),
 	KUNIT_CASE_PARAM(allocations_start_no_io, link_gen_params),
 	KUNIT_CASE(parallel_sidr_requests_leave_the_tables_empty),
 	{}
