@@ -55,7 +55,9 @@ static void expect_sane(struct kunit *test, const struct ib_cm_event *event)
 	case IB_CM_REQ_RECEIVED:
 		KUNIT_EXPECT_TRUE(test, req->qp_type == IB_QPT_RC || req->qp_type == IB_QPT_UC ||
 					req->qp_type == IB_QPT_XRC_TGT);
-		KUNIT_EXPECT_GT(test, ib_mtu_enum_to_int(req->primary_path->mtu), 0);
+		KUNIT_EXPECT_GE(test, req->primary_path->mtu, IB_MTU_256);
+		KUNIT_EXPECT_LE(test, req->primary_path->mtu,
+				link_param(test) == FABRIC_OPA ? (u8)OPA_MTU_10240 : (u8)IB_MTU_4096);
 		KUNIT_EXPECT_TRUE(test, req->port == 1 || req->port == 2);
 		break;
 	case IB_CM_REJ_RECEIVED:
