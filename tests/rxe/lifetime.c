@@ -5,6 +5,8 @@
 #define STATES (IB_CM_SIDR_REQ_RCVD + 1)
 /* Far below any timer of the connections, so nothing can have waited for a peer. */
 #define PROMPT_MS 5000
+/* A pair's is 33 s, and the timer wheel may add an eighth. */
+#define TIMEWAIT_MS 40000
 
 static void reach_every_state(struct kunit *test, struct pair *pairs[STATES])
 {
@@ -58,8 +60,8 @@ static void devices_leave_under_live_connections(struct kunit *test)
 	endpoint_destroy(lap->listener);
 	endpoint_destroy(lingering->listener);
 	/* Timewait needs no device, and runs out as usual. */
-	endpoint_expect(pairs[IB_CM_TIMEWAIT]->active, IB_CM_TIMEWAIT_EXIT);
-	endpoint_expect(pairs[IB_CM_TIMEWAIT]->passive, IB_CM_TIMEWAIT_EXIT);
+	endpoint_expect_within(pairs[IB_CM_TIMEWAIT]->active, IB_CM_TIMEWAIT_EXIT, TIMEWAIT_MS);
+	endpoint_expect_within(pairs[IB_CM_TIMEWAIT]->passive, IB_CM_TIMEWAIT_EXIT, TIMEWAIT_MS);
 	for (state = 0; state < STATES; state++) {
 		expect_orphaned(pairs[state], pairs[state]->active);
 		if (pairs[state]->passive)
