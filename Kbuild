@@ -2,9 +2,10 @@
 
 obj-m := ib_cm.o
 ib_cm-y := cm.o cm_active.o cm_aging.o cm_attempt.o cm_conn.o cm_debugfs.o cm_event.o cm_fsm.o \
-	   cm_handle.o cm_history.o cm_id.o cm_lane.o cm_lap.o cm_listen.o cm_mad.o cm_msgs.o \
-	   cm_outbox.o cm_params.o cm_path.o cm_peer.o cm_qp.o cm_recv.o cm_reply.o cm_request.o \
-	   cm_route.o cm_schedule.o cm_stats.o cm_timewait.o cm_trace.o cm_window.o cm_work.o
+	   cm_handle.o cm_history.o cm_id.o cm_inbox.o cm_lane.o cm_lap.o cm_listen.o cm_mad.o \
+	   cm_msgs.o cm_outbox.o cm_params.o cm_path.o cm_peer.o cm_qp.o cm_recv.o cm_reply.o \
+	   cm_request.o cm_route.o cm_schedule.o cm_stats.o cm_timewait.o cm_trace.o cm_window.o \
+	   cm_work.o
 
 # Only when compiling: `make clean` reads this file without the kernel's configuration.
 ifdef need-modorder

@@ -7,6 +7,7 @@
 #include <linux/module.h>
 
 #include "cm_active.h"
+#include "cm_compat.h"
 #include "cm_debugfs.h"
 #include "cm_event.h"
 #include "cm_id.h"
@@ -142,7 +143,7 @@ static int cm_begin_with_path(struct cm_conn *conn, union cm_msg *msg, enum cm_m
 int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!cm_req_param_valid(param))
@@ -168,7 +169,7 @@ EXPORT_SYMBOL(ib_send_cm_req);
 int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!param->path)
@@ -187,7 +188,7 @@ int ib_send_cm_lap(struct ib_cm_id *cm_id, struct sa_path_rec *alternate_path,
 		   const void *private_data, u8 private_data_len)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!alternate_path)
@@ -217,7 +218,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	};
 	struct cm_conn *conn = cm_conn_of(cm_id);
 	struct cm_qp *qp = &conn->attempt.qp;
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	struct cm_step step = { .input = CM_CALL_REP, .msg = &msg };
 	int err;
 
@@ -247,7 +248,7 @@ EXPORT_SYMBOL(ib_send_cm_rep);
 static int cm_send(struct ib_cm_id *cm_id, enum cm_input input, enum cm_msg_type type,
 		   const struct cm_payload *payload)
 {
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	struct cm_step step = {
 		.input = input,
 		.msg = &msg,
@@ -394,7 +395,7 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 		.info_len = param->info_length,
 		.code = param->status,
 	};
-	union cm_msg msg;
+	union cm_msg msg __uninitialized;
 	struct cm_step step = { .input = CM_CALL_SIDR_REP, .msg = &msg };
 	int err;
 

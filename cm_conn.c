@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "cm_attempt.h"
+#include "cm_compat.h"
 #include "cm_event.h"
 #include "cm_handle.h"
 #include "cm_id.h"
@@ -227,7 +228,7 @@ static void cm_conn_move(struct cm_conn *conn, struct cm_step *step)
 int cm_conn_input(struct cm_conn *conn, struct cm_step *step)
 {
 	struct cm_effects *effects = &step->effects;
-	union cm_msg own, *msg = NULL;
+	union cm_msg own __uninitialized, *msg = NULL;
 	int err = 0;
 
 	*effects = cm_conn_decide(conn, step->input);
@@ -246,7 +247,8 @@ int cm_conn_input(struct cm_conn *conn, struct cm_step *step)
 	cm_attempt_note_failure(conn, step, msg);
 	cm_conn_run_slot(conn, step, &conn->msg, effects->msg);
 	cm_conn_run_slot(conn, step, &conn->lap_msg, effects->lap_msg);
-	cm_attempt_change_alt(&conn->attempt, effects->alt, step->proposed);
+	if (effects->alt)
+		cm_attempt_change_alt(&conn->attempt, effects->alt, step->proposed);
 	cm_conn_move(conn, step);
 	if (effects->event) {
 		step->event->ib.event = effects->event - 1;

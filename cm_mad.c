@@ -145,6 +145,7 @@ static int cm_port_open(struct cm_port *port)
 
 	port->roce = rdma_protocol_roce(device, port->num);
 	port->opa = rdma_cap_opa_ah(device, port->num);
+	cm_inbox_init(&port->inbox);
 	ratelimit_state_init(&port->replies, HZ, 0);
 	ratelimit_set_flags(&port->replies, RATELIMIT_MSG_ON_RELEASE);
 	cm_port_read_lid(port);

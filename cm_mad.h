@@ -9,6 +9,7 @@
 #include <linux/refcount.h>
 
 #include "cm_aging.h"
+#include "cm_inbox.h"
 #include "cm_stats.h"
 
 struct cm_addr;
@@ -23,6 +24,7 @@ struct cm_port {
 	u32 hi_tid;
 	bool roce;
 	bool opa;
+	struct cm_inbox inbox;
 	struct ratelimit_state replies;
 	atomic_long_t counts[CM_COUNTER_COUNT][CM_MSG_COUNT];
 };

@@ -9,6 +9,7 @@ struct cm_params cm_params __read_mostly = {
 	.fast_retry = true,
 	.check_sender = true,
 	.max_window = 128,
+	.burst_requests = 128,
 	.max_timeout_ms = 120000,
 	.max_events = 65536,
 	.max_unanswered = 65536,
@@ -27,6 +28,7 @@ struct cm_params cm_params __read_mostly = {
 CM_PARAM(fast_retry, bool, "Repeat a message early, from the peer's round trip (default: Y)");
 CM_PARAM(check_sender, bool, "Accept a connection's messages only from its peer (default: Y)");
 CM_PARAM(max_window, uint, "REQs in flight to one service on one peer, 0 for any (default: 128)");
+CM_PARAM(burst_requests, uint, "Requests in a jiffy before a port queues messages (default: 128)");
 CM_PARAM(max_timeout_ms, uint, "Longest single wait that a peer may ask for (default: 120000)");
 CM_PARAM(max_events, uint, "Queued events at which new requests are shed (default: 65536)");
 CM_PARAM(max_unanswered, uint, "Received requests not yet established or ended (default: 65536)");

@@ -10,6 +10,7 @@ struct cm_params {
 	bool fast_retry;
 	bool check_sender;
 	unsigned int max_window;
+	unsigned int burst_requests;
 	unsigned int max_timeout_ms;
 	unsigned int max_events;
 	unsigned int max_unanswered;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Finds the connection that a message is for and makes the message an input.
- * This runs in the port's receive handler, so states change in arrival order;
- * whatever would have to wait is parked instead.
+ * This runs in the port's receive handler or from its inbox, so states change
+ * in arrival order; whatever would have to wait is parked instead.
  */
 #include <linux/slab.h>
 
@@ -411,7 +411,8 @@ static bool cm_rx_truncated(const struct cm_rx *rx)
 	return rx->received->wc->byte_len < header + sizeof(*rx->msg);
 }
 
-static void cm_recv_check(struct cm_rx *rx)
+/* One port's messages come here one at a time, in the order of their arrival. */
+void cm_recv_check(struct cm_rx *rx)
 {
 	enum cm_msg_type type = cm_msg_type(rx->msg);
 	int err = cm_route_ends(rx->port, rx->received, &rx->local, &rx->sender);
@@ -449,7 +450,8 @@ void cm_recv(struct cm_port *port, struct ib_mad_recv_wc *received)
 	rx->received = received;
 	rx->msg = msg;
 	cm_gauge_inc(CM_LIVE_EVENTS);
-	cm_recv_check(rx);
+	if (!cm_inbox_takes(rx))
+		cm_recv_check(rx);
 	return;
 
 drop:

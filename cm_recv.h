@@ -29,6 +29,7 @@ struct cm_rx {
 int cm_recv_init(void);
 void cm_recv_exit(void);
 void cm_recv(struct cm_port *port, struct ib_mad_recv_wc *received);
+void cm_recv_check(struct cm_rx *rx);
 
 void cm_rx_drop(struct cm_rx *rx, enum cm_drop reason);
 bool cm_rx_from_peer(const struct cm_rx *rx, const struct cm_exchange *x,

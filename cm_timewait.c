@@ -11,17 +11,26 @@
 /* Longer than a stock rdma_cm goes on repeating its request. */
 #define CM_MEMORY_LIFETIME (100 * HZ)
 
-#define CM_KEY(first, last, node) {							\
+/* Our own IDs are random already. */
+static u32 cm_hash_local_id(const void *id, u32 length, u32 seed)
+{
+	return *(const u32 *)id;
+}
+
+#define CM_KEY(first, last, node, hash) {						\
 	.key_offset = offsetof(struct cm_exchange, first),				\
 	.key_len = offsetofend(struct cm_exchange, last) - offsetof(struct cm_exchange, first), \
 	.head_offset = offsetof(struct cm_exchange, node),				\
+	.hashfn = hash,									\
 	.min_size = 256,								\
 	.automatic_shrinking = true,							\
 }
 
-static const struct rhashtable_params cm_local_key = CM_KEY(local_id, local_id, by_local_id);
-static const struct rhashtable_params cm_comm_key = CM_KEY(peer.comm_id, peer.guid, by_comm_id);
-static const struct rhashtable_params cm_qp_key = CM_KEY(peer.guid, peer.qpn, by_qpn);
+static const struct rhashtable_params cm_local_key =
+	CM_KEY(local_id, local_id, by_local_id, cm_hash_local_id);
+static const struct rhashtable_params cm_comm_key =
+	CM_KEY(peer.comm_id, peer.guid, by_comm_id, NULL);
+static const struct rhashtable_params cm_qp_key = CM_KEY(peer.guid, peer.qpn, by_qpn, NULL);
 
 struct rhashtable cm_exchanges;
 static struct rhashtable cm_by_comm_id, cm_by_qpn;

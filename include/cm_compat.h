@@ -12,6 +12,11 @@ int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
 void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 				      const struct attribute_group **groups);
 
+/* For a message on the stack, which cm_msg_compose() clears anyway. */
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU 0
 #endif

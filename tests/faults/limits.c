@@ -156,6 +156,46 @@ static void a_request_counts_until_its_rtu(struct kunit *test)
 	assert_eventually(test, trial->listener->events == LIMIT + 1);
 }
 
+/* The second message arrives while the first is still queued. */
+static void a_burst_keeps_its_order(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct fabric *fabric = trial->bed->fabric;
+	__be64 guid = fabric_host_guid(fabric, STRANGER);
+	struct fabric_packet request, give_up;
+	u32 comm_id = fresh_qpn();
+	struct cm_rej_msg *rej = forge(fabric, STRANGER, SERVER_HOST, CM_REJ_ATTR_ID, comm_id,
+				       &give_up);
+	struct endpoint *ep;
+
+	admin_set_param(test, "burst_requests", 0);
+	forge_req(fabric, STRANGER, SERVER_HOST, trial->service_id, comm_id, &request);
+	IBA_SET(CM_REJ_REASON, rej, IB_CM_REJ_TIMEOUT);
+	IBA_SET(CM_REJ_REJECTED_INFO_LENGTH, rej, sizeof(guid));
+	IBA_SET_MEM(CM_REJ_ARI, rej, &guid, sizeof(guid));
+	preempt_disable();
+	fabric_inject(fabric, &request);
+	fabric_inject(fabric, &give_up);
+	preempt_enable();
+
+	ep = endpoint_request(trial->listener);
+	endpoint_expect(ep, IB_CM_REQ_RECEIVED);
+	endpoint_expect(ep, IB_CM_REJ_RECEIVED);
+	expect_existing_served(trial);
+}
+
+static void a_queued_burst_is_limited(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+
+	admin_set_param(test, "burst_requests", 0);
+	lower(trial, "max_events", 0, "event_limit");
+	/* Only a request that got through the queue would be refused. */
+	for (int i = 0; i < EXCESS; i++)
+		bed_request(trial->bed, STRANGER, fresh_service_id());
+	expect_excess_shed(trial);
+}
+
 static void queued_events_are_limited(struct kunit *test)
 {
 	struct trial *trial = begin(test);
@@ -419,6 +459,8 @@ static struct kunit_case limit_cases[] = {
 	KUNIT_CASE_PARAM(one_sources_unanswered_requests_are_limited, request_kind_gen_params),
 	KUNIT_CASE_PARAM(all_unanswered_requests_are_limited, request_kind_gen_params),
 	KUNIT_CASE(a_request_counts_until_its_rtu),
+	KUNIT_CASE(a_burst_keeps_its_order),
+	KUNIT_CASE(a_queued_burst_is_limited),
 	KUNIT_CASE(queued_events_are_limited),
 	KUNIT_CASE(messages_waiting_for_a_neighbour_are_limited),
 	KUNIT_CASE(stateless_replies_are_limited),

@@ -323,6 +323,9 @@ static void random_calls_faults_and_removals(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, storm);
 	spin_lock_init(&storm->lock);
 	prandom_seed_state(&storm->random, round_seed);
+	/* This kernel is too slow for a true burst. In turn for all links. */
+	if ((round_seed + round_seed / LINKS) % 2)
+		admin_set_param(test, "burst_requests", 0);
 	storm->bed = bed_create(test, &(struct fabric_config){ .link = round_seed % LINKS });
 	for (i = 0; i < SLOTS; i++)
 		init_rwsem(&storm->slots[i].lock);

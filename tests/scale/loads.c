@@ -282,6 +282,25 @@ static void unpaced_peer(void)
 	expect(await(&server->disconnected, count), ==, count);
 }
 
+/* Requests come faster than they can be accepted, and nobody repeats a lost one. */
+static void stampede(void)
+{
+	struct fabric_packet packet;
+	unsigned int i;
+
+	expect(crowd_listen(server, SERVICE(0), ACCEPT_ALL), ==, 0);
+	sched_set_fifo_low(current);
+	for (i = 0; i < count; i++) {
+		forge_req(fabric, STRANGER + i / 10, SERVER_HOST, SERVICE(0), i + 1, &packet);
+		fabric_inject(fabric, &packet);
+		if (i % 10 == 9)
+			usleep_range(100, 100);
+	}
+	sched_set_normal(current, 0);
+	expect_established(server, count);
+	expect(fabric_count(fabric, FABRIC_OVERRUNS), ==, 0);
+}
+
 static long used_kib(void)
 {
 	struct sysinfo info;
@@ -343,6 +362,7 @@ static const struct load {
 	LOAD(mass_disconnect, FABRIC_IB),
 	LOAD(debugfs_reader, FABRIC_IB),
 	LOAD(unpaced_peer, FABRIC_IB),
+	LOAD(stampede, FABRIC_IB),
 	LOAD(junk, FABRIC_IB),
 };
 
