@@ -160,6 +160,8 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	struct fabric_qp *qp = to_qp(ib);
 
 	attach(qp->port, NULL);
+	/* The MAD layer does not wait for its own receive handler, which posts to the QP. */
+	flush_work(&ib->recv_cq->work);
 	kfifo_free(&qp->buffers);
 	kfifo_free(&qp->withheld);
 	return 0;
@@ -176,7 +178,7 @@ static int create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct ib_u
 	qp->port = to_fabric_port(ib->device, init->port_num);
 	if (kfifo_alloc(&qp->buffers, init->cap.max_recv_wr, GFP_KERNEL) ||
 	    kfifo_alloc(&qp->withheld, init->cap.max_send_wr, GFP_KERNEL)) {
-		destroy_qp(ib, NULL);
+		kfifo_free(&qp->buffers);
 		return -ENOMEM;
 	}
 	ring_size = min_not_zero(qp->port->fabric->config.ring_size, init->cap.max_recv_wr);
