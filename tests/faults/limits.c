@@ -172,7 +172,7 @@ static void a_burst_keeps_its_order(struct kunit *test)
 	forge_req(fabric, STRANGER, SERVER_HOST, trial->service_id, comm_id, &request);
 	IBA_SET(CM_REJ_REASON, rej, IB_CM_REJ_TIMEOUT);
 	IBA_SET(CM_REJ_REJECTED_INFO_LENGTH, rej, sizeof(guid));
-	IBA_SET_MEM(CM_REJ_ARI, rej, &guid, sizeof(guid));
+	memcpy(IBA_GET_MEM_PTR(CM_REJ_ARI, rej), &guid, sizeof(guid));
 	preempt_disable();
 	fabric_inject(fabric, &request);
 	fabric_inject(fabric, &give_up);
