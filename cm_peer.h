@@ -36,8 +36,8 @@ struct cm_peer {
 	spinlock_t lock;		/* inside a connection's; covers all below */
 	struct cm_rtt rtt;
 	u64 answered_at;		/* when it last answered a message that went only once */
-	u64 repeated_at;
 	u64 answered_sent;		/* when the newest such message was sent */
+	u64 repeated_at;
 	u64 turn[2];			/* the next free moment for a repeat; REPs have their own */
 	struct rb_root windows;
 	unsigned int last_window;
