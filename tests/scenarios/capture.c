@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Packets for tshark, which scenarios.suite has decode them. */
-#include <linux/module.h>
-
 #include "scenario.h"
-
-static char *captures = "/tmp";
-module_param(captures, charp, 0);
-MODULE_PARM_DESC(captures, "The folder for pcap files");
 
 SCENARIO(capture, IDLE, IB_GRH | ROCE)
 {
 	struct scenario *passive = another(s), *refused = another(s);
-	char path[256];
 
 	/* Connections of earlier cases would add their repeats. */
 	msleep(30000);
@@ -31,6 +24,6 @@ SCENARIO(capture, IDLE, IB_GRH | ROCE)
 	ok(s, ib_send_cm_rej(refused->id, IB_CM_REJ_NO_RESOURCES, some_info, 9, some_data, 30));
 	peer_waits_for(refused, REJ);
 
-	snprintf(path, sizeof(path), "%s/%s.pcap", captures, on(s, ROCE) ? "roce" : "ib");
-	ok(s, fabric_capture_save(s->fabric, path));
+	/* Into memory: while the guest waited for the host, its clock would skip to the timers. */
+	ok(s, fabric_capture_save(s->fabric, on(s, ROCE) ? "/tmp/roce.pcap" : "/tmp/ib.pcap"));
 }
