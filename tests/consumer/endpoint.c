@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/wait.h>
 
+#include "admin.h"
 #include "endpoint.h"
 
 /* Not per endpoint: a case may free one as soon as it sees its last event. */
@@ -200,13 +202,24 @@ void endpoint_destroy_with(struct endpoint *ep, void (*destroy)(struct ib_cm_id 
 }
 EXPORT_SYMBOL_GPL(endpoint_destroy_with);
 
+/*
+ * Stock's destroy does not wait for an *_ERROR event that is on its way, and a
+ * case may end just as a message times out. Sleeping lets that handler finish.
+ */
+static void destroy_and_settle(struct ib_cm_id *id)
+{
+	ib_destroy_cm_id(id);
+	if (!admin_module_is_ours())
+		msleep(8);
+}
+
 static void endpoint_release(void *endpoint)
 {
 	struct endpoint *ep = endpoint, *request, *next_request;
 	struct record *record, *next_record;
 
 	if (ep->id)
-		endpoint_destroy(ep);
+		endpoint_destroy_with(ep, destroy_and_settle);
 	scoped_guard(spinlock, &endpoint_lock) {
 		list_del(&ep->node);
 		list_splice(&ep->seen_requests, &ep->requests);
