@@ -156,7 +156,9 @@ static void *cm_table_start(struct seq_file *seq, loff_t *pos) __acquires(RCU)
 		rhashtable_walk_exit(&walk->iter);
 		rhashtable_walk_enter(walk->file->table, &walk->iter);
 	}
-	rhashtable_walk_start(&walk->iter);
+	/* After a resize, kernels with CVE-2026-64563 would peek at an object that may be freed. */
+	if (rhashtable_walk_start_check(&walk->iter) == -EAGAIN)
+		walk->iter.p = NULL;
 	return *pos ? cm_table_advance(walk, rhashtable_walk_peek(&walk->iter)) : SEQ_START_TOKEN;
 }
 

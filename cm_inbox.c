@@ -42,7 +42,7 @@ static void cm_inbox_work(struct work_struct *work)
 		}
 		cm_recv_check(rx);
 	}
-	queue_work(cm_chore_wq, work);
+	queue_work(cm_inbox_wq, work);
 }
 
 static bool cm_inbox_in_burst(struct cm_inbox *inbox)
@@ -78,7 +78,7 @@ bool cm_inbox_takes(struct cm_rx *rx)
 		/* The worker's, so that removal waits for it. */
 		cm_device_enter_again(rx->port->dev);
 		WRITE_ONCE(inbox->open, true);
-		queue_work(cm_chore_wq, &inbox->work);
+		queue_work(cm_inbox_wq, &inbox->work);
 	}
 	spin_unlock(&inbox->lock);
 	return true;

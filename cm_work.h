@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The module's workqueues. Documentation/architecture.md says why there are three. */
+/* The module's workqueues. Documentation/architecture.md says why there are four. */
 #ifndef CM_WORK_H
 #define CM_WORK_H
 
@@ -8,9 +8,11 @@
 
 /* Consumers' handlers, and nothing else. */
 extern struct workqueue_struct *cm_event_wq;
+/* The messages that ports have queued in a burst. */
+extern struct workqueue_struct *cm_inbox_wq;
 /* Repeats and time-outs. */
 extern struct workqueue_struct *cm_timer_wq;
-/* What may be slow and must not hold up a timer: parked messages and housekeeping. */
+/* What may be slow and must not hold up those two: parked messages and housekeeping. */
 extern struct workqueue_struct *cm_chore_wq;
 
 int cm_work_init(void);

@@ -28,26 +28,49 @@ bool admin_module_is_ours(void)
 }
 EXPORT_SYMBOL_GPL(admin_module_is_ours);
 
-/* kernel_read() refuses debugfs, but these are all seq_files underneath. */
-void admin_read(struct kunit *test, const char *path, char *text, size_t size)
+/* A deferred close would pin the module that owns the file. */
+KUNIT_DEFINE_ACTION_WRAPPER(close_file, __fput_sync, struct file *);
+
+struct file *admin_open(struct kunit *test, const char *path)
 {
 	struct file *file = filp_open(path, O_RDONLY, 0);
-	struct kvec vec = { text, size - 1 };
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL_MSG(test, file, "opening %s", path);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, close_file, file), 0);
+	return file;
+}
+EXPORT_SYMBOL_GPL(admin_open);
+
+/* kernel_read() refuses debugfs, but these are all seq_files underneath. */
+ssize_t admin_read_on(struct file *file, char *text, size_t size)
+{
+	struct kvec vec = { text, size };
 	struct iov_iter iter;
 	struct kiocb iocb;
 	ssize_t ret;
 
-	KUNIT_ASSERT_NOT_ERR_OR_NULL_MSG(test, file, "opening %s", path);
 	init_sync_kiocb(&iocb, file);
-	iov_iter_kvec(&iter, ITER_DEST, &vec, 1, vec.iov_len);
+	iocb.ki_pos = file->f_pos;
+	iov_iter_kvec(&iter, ITER_DEST, &vec, 1, size);
 	do {
 		ret = seq_read_iter(&iocb, &iter);
 	} while (ret > 0);
-	/* A deferred close would pin the module that owns the file. */
-	__fput_sync(file);
-	KUNIT_ASSERT_EQ_MSG(test, ret, 0, "reading %s", path);
-	KUNIT_ASSERT_GT_MSG(test, iov_iter_count(&iter), 0, "%s is too long", path);
-	text[iocb.ki_pos] = '\0';
+	file->f_pos = iocb.ki_pos;
+	return ret ?: size - iov_iter_count(&iter);
+}
+EXPORT_SYMBOL_GPL(admin_read_on);
+
+void admin_read(struct kunit *test, const char *path, char *text, size_t size)
+{
+	struct file *file = filp_open(path, O_RDONLY, 0);
+	ssize_t length;
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL_MSG(test, file, "opening %s", path);
+	length = admin_read_on(file, text, size);
+	close_file(file);
+	KUNIT_ASSERT_GE_MSG(test, length, 0, "reading %s", path);
+	KUNIT_ASSERT_LT_MSG(test, length, size, "%s is too long", path);
+	text[length] = '\0';
 }
 EXPORT_SYMBOL_GPL(admin_read);
 

@@ -12,6 +12,9 @@ bool admin_module_is_ours(void);
 
 /* All of a sysfs or debugfs file, which must fit, as a string. */
 void admin_read(struct kunit *test, const char *path, char *text, size_t size);
+/* Or in parts. The case's end closes the file, and only the last part is shorter than @size. */
+struct file *admin_open(struct kunit *test, const char *path);
+ssize_t admin_read_on(struct file *file, char *text, size_t size);
 
 /* A row of ib_cm/stats in debugfs, or with a NULL @name its group's sum. */
 long admin_stat(struct kunit *test, const char *group, const char *name);

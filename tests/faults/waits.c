@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What waits for a neighbour, a worker or memory must hold up nothing else. */
+/* What waits for a neighbour, a worker, a reader or memory must hold up nothing else. */
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <trace/events/kmem.h>
@@ -33,6 +33,23 @@ static void unresolvable_sources_delay_no_other(struct kunit *test)
 	KUNIT_EXPECT_LT(test, ktime_ms_delta(ktime_get(), start), 500);
 	endpoint_expect_silence(listener, 10000);
 	KUNIT_EXPECT_EQ(test, listener->events, 16);
+}
+
+static void replies_that_wait_for_a_handle_delay_no_burst(struct kunit *test)
+{
+	struct bed *bed = bed_create(test, &(struct fabric_config){ .link = FABRIC_IB });
+	ktime_t start;
+
+	admin_set_param(test, "burst_requests", 0);
+	/* This leaves the handles between client and server in the cache. */
+	bed_expect_working(bed);
+	fabric_set_faults(bed->fabric, &(struct fabric_faults){ .ah_delay_us = 500000 });
+	start = ktime_get();
+	for (int i = 0; i < 16; i++)
+		bed_request(bed, FABRIC_FIRST_REMOTE + i, fresh_service_id());
+	bed_expect_working(bed);
+	KUNIT_EXPECT_LT(test, ktime_ms_delta(ktime_get(), start), 400);
+	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "parked"), 12);
 }
 
 static void resolve(struct bed *bed, unsigned int host)
@@ -118,6 +135,38 @@ static void an_answer_cancels_the_timer(struct kunit *test)
 	admin_set_param(test, "fast_retry", 0);
 	pair_reach(bed_pair(bed), IB_CM_TIMEWAIT);
 	assert_within(test, 100, !admin_stat(test, "live", "messages"));
+}
+
+/* As under a pager. Both tables shrink, and the objects where the readers stopped are freed. */
+static void a_reader_waits_while_its_table_empties(struct kunit *test)
+{
+	struct bed *bed = bed_create(test, &(struct fabric_config){ .link = FABRIC_IB });
+	struct file *files[] = {
+		admin_open(test, "/sys/kernel/debug/ib_cm/connections"),
+		admin_open(test, "/sys/kernel/debug/ib_cm/peers"),
+	};
+	struct pair *pair = bed_pair(bed);
+	char text[400];
+
+	admin_set_param(test, "fast_retry", 0);
+	for (int i = 0; i < 200; i++) {
+		fabric_path(bed->fabric, CLIENT_HOST, FABRIC_FIRST_REMOTE + i, &pair->path);
+		assert_ok(test, ib_send_cm_req(endpoint_create(test, bed->client)->id, &pair->req));
+	}
+	bed_settle();
+	for (int i = 0; i < ARRAY_SIZE(files); i++)
+		KUNIT_ASSERT_EQ(test, admin_read_on(files[i], text, sizeof(text)), sizeof(text));
+
+	fabric_remove_device(bed->client);
+	/* Until kfree_rcu() has been through. */
+	ssleep(20);
+	for (int i = 0; i < ARRAY_SIZE(files); i++) {
+		ssize_t rest = admin_read_on(files[i], text, sizeof(text));
+
+		/* No more than the end of the line that was begun. */
+		KUNIT_ASSERT_GE(test, rest, 0);
+		KUNIT_EXPECT_PTR_EQ(test, memchr(text, '\n', rest), rest ? text + rest - 1 : NULL);
+	}
 }
 
 struct census {
@@ -241,10 +290,12 @@ static void parallel_sidr_requests_leave_the_tables_empty(struct kunit *test)
 
 static struct kunit_case wait_cases[] = {
 	KUNIT_CASE(unresolvable_sources_delay_no_other),
+	KUNIT_CASE(replies_that_wait_for_a_handle_delay_no_burst),
 	KUNIT_CASE(a_request_waits_for_its_neighbour),
 	KUNIT_CASE(a_listener_leaves_while_requests_wait_for_a_neighbour),
 	KUNIT_CASE(a_listener_leaves_while_requests_wait_for_a_worker),
 	KUNIT_CASE(an_answer_cancels_the_timer),
+	KUNIT_CASE(a_reader_waits_while_its_table_empties),
 	KUNIT_CASE_PARAM(allocations_start_no_io, link_gen_params),
 	KUNIT_CASE(parallel_sidr_requests_leave_the_tables_empty),
 	{}
