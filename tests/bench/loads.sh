@@ -4,23 +4,22 @@
 
 . "$TOP/tests/system/traffic.sh"
 
-# only_devices COMMAND...: stock searches the GIDs of every device, so others would slow it.
-only_devices() {
-	unload ib_cm
-	if [[ -d /sys/class/infiniband/rxe0 ]]; then
-		[[ $1 != rxe_pair ]] || return 0
-		rdma link delete rxe0
-		rdma link delete rxe1
-		ip link delete veth0
-	fi
-	"$@"
+has_rxe() {
+	[[ -d /sys/class/infiniband/rxe0 ]]
+}
+
+remove_rxe() {
+	rdma link delete rxe0
+	rdma link delete rxe1
+	ip link delete veth0
 }
 
 # on_rxe LOSS COUNT IN-FLIGHT BACKLOG ACCEPT-US
 on_rxe() {
 	local link
 
-	only_devices rxe_pair
+	unload ib_cm
+	has_rxe || rxe_pair
 	load rdma_ucm
 	echo 10000 >/proc/sys/net/rdma_ucm/max_backlog
 	for link in veth0 veth1; do
@@ -36,7 +35,10 @@ on_rxe() {
 
 # on_fabric LOAD COUNT
 on_fabric() {
-	only_devices load ib_fabric
+	unload ib_cm
+	# Stock searches the GIDs of every device, so others would slow it.
+	if has_rxe; then remove_rxe; fi
+	load ib_fabric
 	load ib_cm
 	dmesg --clear
 	measure insmod /modules/ibcm_bench.ko load="$1" count="$2"
