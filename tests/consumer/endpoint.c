@@ -210,7 +210,7 @@ static void destroy_and_settle(struct ib_cm_id *id)
 {
 	ib_destroy_cm_id(id);
 	if (!admin_module_is_ours())
-		msleep(8);
+		fsleep(8 * USEC_PER_MSEC);
 }
 
 static void endpoint_release(void *endpoint)

@@ -196,6 +196,31 @@ static void a_queued_burst_is_limited(struct kunit *test)
 	expect_excess_shed(trial);
 }
 
+/* All arrive before the worker runs. The request opens the queue, and takes one place in it. */
+static void other_messages_have_twice_the_room_in_a_burst(struct kunit *test)
+{
+	struct trial *trial = begin(test);
+	struct fabric *fabric = trial->bed->fabric;
+	struct fabric_packet request, dreq;
+
+	admin_set_param(test, "burst_requests", 0);
+	lower(trial, "max_events", LIMIT, "event_limit");
+	forge_req(fabric, STRANGER, SERVER_HOST, fresh_service_id(), fresh_qpn(), &request);
+	forge(fabric, STRANGER, SERVER_HOST, CM_DREQ_ATTR_ID, fresh_qpn(), &dreq);
+	comm_ids(&dreq)[1] = cpu_to_be32(fresh_qpn());
+	preempt_disable();
+	fabric_inject(fabric, &request);
+	for (int i = 1; i < 2 * LIMIT + EXCESS; i++)
+		fabric_inject(fabric, &dreq);
+	preempt_enable();
+
+	msleep(100);
+	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
+	/* A REJ or a DREP for each that was queued. */
+	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), 2 * LIMIT);
+	expect_existing_served(trial);
+}
+
 static void queued_events_are_limited(struct kunit *test)
 {
 	struct trial *trial = begin(test);
@@ -368,11 +393,16 @@ static void remembered_exchanges_are_limited(struct kunit *test)
 
 #define CEILING_MS 1000
 
+/* By the event's own time, since a sleep of ours could itself be an eighth late. */
 static void expect_after_waits(struct endpoint *ep, enum ib_cm_event_type type, int waits)
 {
-	endpoint_expect_silence(ep, waits * CEILING_MS - 200);
+	ktime_t start = ktime_get();
+	s64 ms = ktime_ms_delta(endpoint_expect_within(ep, type, 2 * waits * CEILING_MS)->time,
+				start);
+
+	KUNIT_EXPECT_GE(ep->test, ms, waits * CEILING_MS - 200);
 	/* The rest is jitter. */
-	endpoint_expect_within(ep, type, waits * CEILING_MS / 4 + 400);
+	KUNIT_EXPECT_LE(ep->test, ms, waits * CEILING_MS * 5 / 4 + 200);
 }
 
 static void a_peers_timeouts_have_a_ceiling(struct kunit *test)
@@ -461,6 +491,7 @@ static struct kunit_case limit_cases[] = {
 	KUNIT_CASE(a_request_counts_until_its_rtu),
 	KUNIT_CASE(a_burst_keeps_its_order),
 	KUNIT_CASE(a_queued_burst_is_limited),
+	KUNIT_CASE(other_messages_have_twice_the_room_in_a_burst),
 	KUNIT_CASE(queued_events_are_limited),
 	KUNIT_CASE(messages_waiting_for_a_neighbour_are_limited),
 	KUNIT_CASE(stateless_replies_are_limited),

@@ -184,7 +184,7 @@ SCENARIO(regular_copies_have_jitter, IDLE, IB | OURS)
 	struct copies copies;
 	unsigned int i;
 
-	for (i = 0; i < 8; i++, s = another(s)) {
+	for (i = 0; i < 16; i++, s = another(s)) {
 		reach(s, REQ_SENT);
 		collect(s, &copies);
 		first = min(first, copies.ms[0]);

@@ -108,8 +108,12 @@ SCENARIO(mra_and_the_later_waits, REQ_SENT | REP_SENT, IB | ROCE)
 SCENARIO(second_mra, MRA_REQ_RCVD | MRA_REP_RCVD, IB | ROCE)
 {
 	quiet_for(s, 10000);
-	peer_duplicates(s, MRA, { ABOUT, about(s) });
-	peer_gets_again(s, 1, MRA_MS + timewait_ms(s) - (differs(s) ? 0 : 9000));
+	/* Our wait starts anew. Stock's still counts from the first. */
+	if (differs(s))
+		peer_duplicates(s, MRA, { ABOUT, about(s) });
+	else
+		ignored_duplicate(s, MRA, { ABOUT, about(s) });
+	peer_gets_again(s, 1, MRA_MS + timewait_ms(s));
 }
 
 SCENARIO(slow_peer_that_keeps_sending_mras_connects, MRA_REQ_RCVD, IB | OURS)
