@@ -4,6 +4,7 @@
  * counted by name, a connection made beforehand is still served, and there is
  * room again afterwards.
  */
+#include <linux/sched/stat.h>
 #include <trace/events/printk.h>
 
 #include "bed.h"
@@ -196,24 +197,30 @@ static void a_queued_burst_is_limited(struct kunit *test)
 	expect_excess_shed(trial);
 }
 
-/* All arrive before the worker runs. The request opens the queue, and takes one place in it. */
+/* A request, which opens the queue, and DREQs. No other work item starts until this one sleeps. */
+static long send_burst_ahead_of_the_worker(void *fabric)
+{
+	struct fabric_packet packet;
+
+	forge_req(fabric, STRANGER, SERVER_HOST, fresh_service_id(), fresh_qpn(), &packet);
+	fabric_inject(fabric, &packet);
+	forge(fabric, STRANGER, SERVER_HOST, CM_DREQ_ATTR_ID, fresh_qpn(), &packet);
+	comm_ids(&packet)[1] = cpu_to_be32(fresh_qpn());
+	for (int i = 1; i < 2 * LIMIT + EXCESS; i++)
+		fabric_inject(fabric, &packet);
+	while (!single_task_running())
+		schedule();
+	return 0;
+}
+
 static void other_messages_have_twice_the_room_in_a_burst(struct kunit *test)
 {
 	struct trial *trial = begin(test);
-	struct fabric *fabric = trial->bed->fabric;
-	struct fabric_packet request, dreq;
 
 	admin_set_param(test, "burst_requests", 0);
 	lower(trial, "max_events", LIMIT, "event_limit");
-	forge_req(fabric, STRANGER, SERVER_HOST, fresh_service_id(), fresh_qpn(), &request);
-	forge(fabric, STRANGER, SERVER_HOST, CM_DREQ_ATTR_ID, fresh_qpn(), &dreq);
-	comm_ids(&dreq)[1] = cpu_to_be32(fresh_qpn());
-	preempt_disable();
-	fabric_inject(fabric, &request);
-	for (int i = 1; i < 2 * LIMIT + EXCESS; i++)
-		fabric_inject(fabric, &dreq);
-	preempt_enable();
-
+	bed_settle();
+	work_on_cpu(0, send_burst_ahead_of_the_worker, trial->bed->fabric);
 	msleep(100);
 	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
 	/* A REJ or a DREP for each that was queued. */
