@@ -1,16 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
 obj-m := ib_cm.o
-ib_cm-y := cm.o cm_active.o cm_aging.o cm_attempt.o cm_conn.o cm_debugfs.o cm_event.o cm_fsm.o \
-	   cm_handle.o cm_history.o cm_id.o cm_inbox.o cm_lane.o cm_lap.o cm_listen.o cm_mad.o \
-	   cm_msgs.o cm_outbox.o cm_params.o cm_path.o cm_peer.o cm_qp.o cm_recv.o cm_reply.o \
-	   cm_request.o cm_route.o cm_schedule.o cm_stats.o cm_timewait.o cm_trace.o cm_window.o \
-	   cm_work.o
+
+# From the top layer down. An object may use only those after it, which `make lint` checks.
+ib_cm-y := cm.o
+ib_cm-y += $(addprefix admin/,debugfs.o sysfs.o)
+ib_cm-y += device/device.o
+ib_cm-y += $(addprefix rx/,receive.o request.o lap.o messages.o conflict.o match.o challenge.o \
+			   reply.o rx.o)
+ib_cm-y += $(addprefix conn/,active.o qp.o deliver.o id.o timer.o step.o compose.o retransmit.o \
+			     report.o event.o batch.o listener.o conn.o)
+ib_cm-y += cm_timewait.o cm_mad.o
+ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o window.o repair.o)
+ib_cm-y += $(addprefix diag/,trace.o history.o stats.o params.o)
+ib_cm-y += $(addprefix base/,aging.o work.o)
+ib_cm-y += $(addprefix proto/,msgs.o fsm.o schedule.o budget.o)
 
 # Only when compiling: `make clean` reads this file without the kernel's configuration.
 ifdef need-modorder
 
-ifneq ($(shell test $(VERSION)$(shell printf %03d $(PATCHLEVEL)) -ge 6001 && echo y),y)
+ibcm-since = $(shell test $(VERSION)$(shell printf %03d $(PATCHLEVEL)) -ge $(1) && echo y)
+
+ifeq ($(call ibcm-since,6001),)
 $(error ib_cm needs Linux 6.1 or later, and these headers are for $(VERSION).$(PATCHLEVEL))
 endif
 ifeq ($(CONFIG_INFINIBAND),)
@@ -23,11 +34,13 @@ endif
 # Vendors backport freely, so ask the headers and not the version number.
 ibcm-probe = $(shell grep -qw $(1) $(srctree)/include/$(2) && echo -DHAVE_$(1))
 ibcm-features := $(call ibcm-probe,WQ_PERCPU,linux/workqueue.h) \
+		 $(call ibcm-probe,timer_delete,linux/timer.h) \
 		 $(call ibcm-probe,IB_ACCESS_FLUSH_GLOBAL,rdma/ib_verbs.h)
+# No header shows that the MAD layer holds back stock's bursts. It only chooses a default.
+ibcm-features += $(if $(call ibcm-since,6017),-DHAVE_MAD_WINDOW)
 
-ccflags-y := -I$(src)/include $(ibcm-features)
-CFLAGS_cm.o := -DIBCM_VERSION='"$(shell cat $(src)/VERSION)"'
-CFLAGS_cm_trace.o := -I$(src)
+ccflags-y := -I$(src) -I$(src)/include $(ibcm-features)
+CFLAGS_cm.o := -DIBCM_VERSION='"$(file <$(src)/VERSION)"'
 
 # A symbol's CRC covers structures that only ib_core's private headers define, so
 # ours would differ from stock's, and stock consumers would not load. The compiler

@@ -2,7 +2,7 @@
 # make [KDIR=/lib/modules/VERSION/build] builds ib_cm.ko. README.md has the other targets.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-TEST_TARGETS := demo test soak lint explore coverage bench
+TEST_TARGETS := demo test soak lint explore coverage bench compare
 
 .PHONY: all clean install uninstall deb $(TEST_TARGETS)
 

@@ -6,19 +6,22 @@
  */
 #include <linux/module.h>
 
-#include "cm_active.h"
+#include "admin/admin.h"
 #include "cm_compat.h"
-#include "cm_debugfs.h"
-#include "cm_event.h"
-#include "cm_id.h"
-#include "cm_lane.h"
-#include "cm_outbox.h"
-#include "cm_qp.h"
-#include "cm_recv.h"
-#include "cm_work.h"
+#include "device/device.h"
+#include "rx/rx.h"
 
 /* About a minute. */
 #define CM_PREPARED_SERVICE_TIMEOUT 24
+
+static struct cm_conn *cm_create(struct ib_device *device, ib_cm_handler handler, void *context)
+{
+	struct cm_device *dev = cm_device_get(device);
+	struct cm_conn *conn = cm_id_create(device, dev, handler, context);
+
+	cm_device_put(dev);
+	return conn;
+}
 
 /**
  * ib_create_cm_id - Make an ID, in IDLE.
@@ -32,7 +35,7 @@
 struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler,
 				 void *context)
 {
-	struct cm_conn *conn = cm_id_create(device, cm_handler, context);
+	struct cm_conn *conn = cm_create(device, cm_handler, context);
 
 	return conn ? &conn->id : ERR_PTR(-ENOMEM);
 }
@@ -69,7 +72,7 @@ EXPORT_SYMBOL(ib_cm_drop_id);
  */
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {
-	return cm_listen(cm_conn_of(cm_id), service_id);
+	return PTR_ERR_OR_ZERO(cm_id_listen(cm_conn_of(cm_id), service_id, false));
 }
 EXPORT_SYMBOL(ib_cm_listen);
 
@@ -87,11 +90,11 @@ EXPORT_SYMBOL(ib_cm_listen);
 struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
 				     __be64 service_id)
 {
-	struct cm_conn *fresh = cm_id_create(device, cm_handler, NULL), *conn;
+	struct cm_conn *fresh = cm_create(device, cm_handler, NULL), *conn;
 
 	if (!fresh)
 		return ERR_PTR(-ENOMEM);
-	conn = cm_listen_share(fresh, service_id);
+	conn = cm_id_listen(fresh, service_id, true);
 	if (conn != fresh)
 		cm_id_destroy(fresh, CM_CALL_DESTROY);
 	return IS_ERR(conn) ? ERR_CAST(conn) : &conn->id;
@@ -119,14 +122,17 @@ static bool cm_req_param_valid(const struct ib_cm_req_param *param)
 	return primary && (!other || (other->pkey == primary->pkey && other->mtu == primary->mtu));
 }
 
-/* For a call that will resolve a path. On success the caller has entered the device. */
-static int cm_begin_with_path(struct cm_conn *conn, union cm_msg *msg, enum cm_msg_type type,
+/*
+ * Starts a call that will resolve a path. On success the caller has entered the device.
+ * Once the message is sent a handler may destroy the ID, so the caller keeps @dev apart.
+ */
+static int cm_begin_with_path(struct cm_device *dev, union cm_msg *msg, enum cm_msg_type type,
 			      const void *data, u8 data_len)
 {
 	struct cm_payload payload = { .data = data, .data_len = data_len };
 
 	might_sleep();
-	return cm_msg_compose(msg, type, &payload) ?: cm_device_enter(conn->dev) ? 0 : -EINVAL;
+	return cm_msg_compose(msg, type, &payload) ?: cm_device_enter(dev) ? 0 : -EINVAL;
 }
 
 /**
@@ -134,7 +140,7 @@ static int cm_begin_with_path(struct cm_conn *conn, union cm_msg *msg, enum cm_m
  * @cm_id: In IDLE. One that has been used before gets a new local_id.
  * @param: The request. Its paths start from the ID's device.
  *
- * The REQ may first wait for others to the same service to be answered.
+ * In a burst of REQs to one peer, it may be sent a little after the call returns.
  *
  * Context: Process context. May sleep.
  * Return: 0; or, with nothing changed and no event to come, -EINVAL or the
@@ -143,17 +149,18 @@ static int cm_begin_with_path(struct cm_conn *conn, union cm_msg *msg, enum cm_m
 int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
+	struct cm_device *dev = conn->dev;
 	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!cm_req_param_valid(param))
 		return -EINVAL;
-	err = cm_begin_with_path(conn, &msg, CM_MSG_REQ, param->private_data,
+	err = cm_begin_with_path(dev, &msg, CM_MSG_REQ, param->private_data,
 				 param->private_data_len);
 	if (err)
 		return err;
 	err = cm_active_req(conn, &msg, param);
-	cm_device_exit(conn->dev);
+	cm_device_exit(dev);
 	return err;
 }
 EXPORT_SYMBOL(ib_send_cm_req);
@@ -169,17 +176,18 @@ EXPORT_SYMBOL(ib_send_cm_req);
 int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
+	struct cm_device *dev = conn->dev;
 	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!param->path)
 		return -EINVAL;
-	err = cm_begin_with_path(conn, &msg, CM_MSG_SIDR_REQ, param->private_data,
+	err = cm_begin_with_path(dev, &msg, CM_MSG_SIDR_REQ, param->private_data,
 				 param->private_data_len);
 	if (err)
 		return err;
 	err = cm_active_sidr_req(conn, &msg, param);
-	cm_device_exit(conn->dev);
+	cm_device_exit(dev);
 	return err;
 }
 EXPORT_SYMBOL(ib_send_cm_sidr_req);
@@ -188,16 +196,17 @@ int ib_send_cm_lap(struct ib_cm_id *cm_id, struct sa_path_rec *alternate_path,
 		   const void *private_data, u8 private_data_len)
 {
 	struct cm_conn *conn = cm_conn_of(cm_id);
+	struct cm_device *dev = conn->dev;
 	union cm_msg msg __uninitialized;
 	int err;
 
 	if (!alternate_path)
 		return -EINVAL;
-	err = cm_begin_with_path(conn, &msg, CM_MSG_LAP, private_data, private_data_len);
+	err = cm_begin_with_path(dev, &msg, CM_MSG_LAP, private_data, private_data_len);
 	if (err)
 		return err;
 	err = cm_active_lap(conn, &msg, alternate_path);
-	cm_device_exit(conn->dev);
+	cm_device_exit(dev);
 	return err;
 }
 EXPORT_SYMBOL(ib_send_cm_lap);
@@ -217,9 +226,9 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 		.data_len = param->private_data_len,
 	};
 	struct cm_conn *conn = cm_conn_of(cm_id);
-	struct cm_qp *qp = &conn->attempt.qp;
+	struct cm_qp *qp = &conn->qp;
 	union cm_msg msg __uninitialized;
-	struct cm_step step = { .input = CM_CALL_REP, .msg = &msg };
+	struct cm_step step = { .msg = &msg };
 	int err;
 
 	err = cm_msg_compose(&msg, CM_MSG_REP, &payload);
@@ -228,34 +237,42 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	if (param->qp_num > CM_QPN_MASK)
 		pr_warn_once("ib_cm: QP number %#x is cut to 24 bits\n", param->qp_num);
 
-	cm_conn_lock(conn, &step);
+	cm_step_begin(conn, &step, CM_CALL_REP, false);
 	if (conn->dev)
 		cm_msg_fill_rep(&msg, param, conn->dev->guid, conn->dev->ack_delay,
 				qp->type == IB_QPT_XRC_TGT);
-	err = cm_conn_input(conn, &step);
+	err = cm_step_apply(conn, &step);
 	if (!err) {
 		qp->local_qpn = param->qp_num & CM_QPN_MASK;
 		qp->rq_psn = param->starting_psn & CM_PSN_MASK;
 		qp->responder_resources = param->responder_resources;
 		qp->initiator_depth = param->initiator_depth;
 	}
-	cm_conn_unlock(conn, &step);
+	cm_step_end(conn, &step);
 	return err;
 }
 EXPORT_SYMBOL(ib_send_cm_rep);
 
-/* For a message that has nothing in it but a payload. */
+static int cm_call(struct ib_cm_id *cm_id, enum cm_input input, union cm_msg *msg, bool has_data)
+{
+	struct cm_step step = { .msg = msg, .has_data = has_data };
+	struct cm_conn *conn = cm_conn_of(cm_id);
+	int err;
+
+	cm_step_begin(conn, &step, input, false);
+	err = cm_step_apply(conn, &step);
+	cm_step_end(conn, &step);
+	return err;
+}
+
+/* Sends a message that has nothing in it but a payload. */
 static int cm_send(struct ib_cm_id *cm_id, enum cm_input input, enum cm_msg_type type,
 		   const struct cm_payload *payload)
 {
 	union cm_msg msg __uninitialized;
-	struct cm_step step = {
-		.input = input,
-		.msg = &msg,
-		.has_data = payload->data && payload->data_len,
-	};
 
-	return cm_msg_compose(&msg, type, payload) ?: cm_conn_step(cm_conn_of(cm_id), &step);
+	return cm_msg_compose(&msg, type, payload) ?:
+	       cm_call(cm_id, input, &msg, payload->data && payload->data_len);
 }
 
 /**
@@ -331,6 +348,9 @@ EXPORT_SYMBOL(ib_send_cm_rej);
  * @private_data: Sent with the DREQ, or NULL.
  * @private_data_len: At most IB_CM_DREQ_PRIVATE_DATA_SIZE.
  *
+ * If the source address has been deleted, the DREQ counts as lost. Unless the
+ * address is back in time for the first retry, IB_CM_DREQ_ERROR follows.
+ *
  * Context: Process context. Does not sleep.
  * Return: 0; -EINVAL, with nothing changed; or the error of sending, with the
  * ID in TIMEWAIT.
@@ -396,40 +416,39 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 		.code = param->status,
 	};
 	union cm_msg msg __uninitialized;
-	struct cm_step step = { .input = CM_CALL_SIDR_REP, .msg = &msg };
 	int err;
 
 	err = cm_msg_compose(&msg, CM_MSG_SIDR_REP, &payload);
 	if (err)
 		return err;
 	cm_msg_fill_sidr_rep(&msg, param);
-	return cm_conn_step(cm_conn_of(cm_id), &step);
+	return cm_call(cm_id, CM_CALL_SIDR_REP, &msg, true);
 }
 EXPORT_SYMBOL(ib_send_cm_sidr_rep);
 
 static int cm_notify_established(struct cm_conn *conn)
 {
-	struct cm_step step = { .input = CM_CALL_COMM_EST, .event = cm_event_alloc(GFP_ATOMIC) };
+	struct cm_step step = { .event = cm_event_alloc() };
 	int err;
 
 	if (!step.event)
 		return -ENOMEM;
-	cm_conn_lock(conn, &step);
-	err = conn->state == CM_ESTABLISHED ? -EISCONN : cm_conn_input(conn, &step);
-	cm_conn_unlock(conn, &step);
+	cm_step_begin(conn, &step, CM_CALL_COMM_EST, false);
+	err = conn->state == CM_ESTABLISHED ? -EISCONN : cm_step_apply(conn, &step);
+	cm_step_end(conn, &step);
 	cm_event_free(step.event);
 	return err;
 }
 
 static int cm_notify_migrated(struct cm_conn *conn)
 {
-	struct cm_step step = { .input = CM_CALL_PATH_MIG };
+	struct cm_step step = {};
 	int err = -EINVAL;
 
-	cm_conn_lock(conn, &step);
-	if (conn->attempt.alt && conn->attempt.alt->loaded)
-		err = cm_conn_input(conn, &step);
-	cm_conn_unlock(conn, &step);
+	cm_step_begin(conn, &step, CM_CALL_PATH_MIG, false);
+	if (conn->alt && conn->alt->loaded)
+		err = cm_step_apply(conn, &step);
+	cm_step_end(conn, &step);
 	return err;
 }
 
@@ -490,18 +509,24 @@ const char *__attribute_const__ ibcm_reject_msg(int reason)
 }
 EXPORT_SYMBOL(ibcm_reject_msg);
 
-/* Stopped in reverse: the devices end all connections, then the workqueues drain. */
+static int cm_start_devices(void)
+{
+	return cm_devices_init(cm_counter_groups);
+}
+
+/* These stop in reverse order: the devices end all connections, then the workqueues drain. */
 static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } cm_parts[] = {
-	{ cm_timewait_init, cm_timewait_exit },
+	{ cm_stats_init, cm_stats_exit },
 	{ cm_peer_init, cm_peer_exit },
-	{ cm_id_init, cm_id_exit },
-	{ cm_outbox_init, cm_outbox_exit },
-	{ cm_recv_init, cm_recv_exit },
+	{ cm_timewait_init, cm_timewait_exit },
+	{ cm_conn_init, cm_conn_exit },
+	{ cm_pending_init, cm_pending_exit },
+	{ cm_rx_init, cm_rx_exit },
 	{ cm_work_init, cm_work_exit },
-	{ cm_mad_init, cm_mad_exit },
+	{ cm_start_devices, cm_devices_exit },
 	{ cm_debugfs_init, cm_debugfs_exit },
 };
 
@@ -517,7 +542,8 @@ static int __init cm_module_init(void)
 	int err;
 
 	cm_failure_init();
-	cm_lane_init();
+	cm_step_init();
+	cm_batch_init(cm_deliver_events);
 	for (part = 0; part < ARRAY_SIZE(cm_parts); part++) {
 		err = cm_parts[part].init();
 		if (err) {

@@ -6,7 +6,7 @@
 #include <rdma/ib_cm_ext.h>
 #include <rdma/ibta_vol1_c12.h>
 
-#include "cm_fsm.h"
+#include "proto/fsm.h"
 
 #define CM_CLASS_VERSION	2
 #define CM_GSI_QPN		1
@@ -45,6 +45,15 @@ struct cm_wire_path {
 	bool subnet_local;
 };
 
+/* One end of a path. The GID is zero without a GRH, and the LID is zero on RoCE. */
+struct cm_endpoint {
+	union ib_gid gid;
+	u32 lid;
+	u8 port;
+	bool roce;
+	u16 pkey;
+};
+
 /* What a consumer passes with a message, or the CM in its place. */
 struct cm_payload {
 	const void *data;
@@ -73,6 +82,7 @@ static inline u32 cm_msg_local_id(const union cm_msg *msg)
 	return IBA_GET(CM_RTU_LOCAL_COMM_ID, &msg->rtu);
 }
 
+size_t cm_msg_fixed_size(enum cm_msg_type type);
 u32 cm_msg_remote_id(const union cm_msg *msg);
 u32 cm_msg_remote_qpn(const union cm_msg *msg);
 unsigned int cm_msg_subject(const union cm_msg *msg);

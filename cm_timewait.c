@@ -1,41 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The hash tables in which messages find their connection. When a connection is
+ * destroyed, a small timewait record takes its place in them, to recognise and
+ * answer late duplicates.
+ *
+ * The tables have a fixed size and locked buckets, as TCP's has. That lets a key be
+ * claimed or released under the connection's lock, in the same step as the change of
+ * state. An rhashtable cannot be changed with interrupts off on Linux 6.1.
+ */
+#include <linux/hash.h>
+#include <linux/jhash.h>
+#include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
-#include "cm_conn.h"
-#include "cm_params.h"
 #include "cm_timewait.h"
-#include "cm_trace.h"
+#include "diag/params.h"
+#include "diag/trace.h"
 
-/* Longer than a stock rdma_cm goes on repeating its request. */
-#define CM_MEMORY_LIFETIME (100 * HZ)
+/* Longer than a stock rdma_cm goes on repeating its REP or DREQ. */
+#define CM_TIMEWAIT_LIFETIME	(100 * HZ)
 
-/* Our own IDs are random already. */
-static u32 cm_hash_local_id(const void *id, u32 length, u32 seed)
-{
-	return *(const u32 *)id;
-}
+/* Each table has a bucket for every 32 KiB of memory, within these bounds. */
+#define CM_BYTES_PER_BUCKET	SZ_32K
+#define CM_BUCKETS_MIN		SZ_4K
+#define CM_BUCKETS_MAX		SZ_256K
+#define CM_BUCKET_LOCKS		1024
 
-#define CM_KEY(first, last, node, hash) {						\
-	.key_offset = offsetof(struct cm_exchange, first),				\
-	.key_len = offsetofend(struct cm_exchange, last) - offsetof(struct cm_exchange, first), \
-	.head_offset = offsetof(struct cm_exchange, node),				\
-	.hashfn = hash,									\
-	.min_size = 256,								\
-	.automatic_shrinking = true,							\
-}
+struct cm_timewait {
+	struct cm_keys keys;
+	struct cm_aged aged;
+};
 
-static const struct rhashtable_params cm_local_key =
-	CM_KEY(local_id, local_id, by_local_id, cm_hash_local_id);
-static const struct rhashtable_params cm_comm_key =
-	CM_KEY(peer.comm_id, peer.guid, by_comm_id, NULL);
-static const struct rhashtable_params cm_qp_key = CM_KEY(peer.guid, peer.qpn, by_qpn, NULL);
-
-struct rhashtable cm_exchanges;
-static struct rhashtable cm_by_comm_id, cm_by_qpn;
-static struct kmem_cache *cm_exchange_cache;
-static siphash_aligned_key_t cm_digest_key;
+static struct hlist_head *cm_tables[CM_KEY_COUNT] __read_mostly;
+static unsigned int cm_bucket_shift __read_mostly;
+/* These nest inside a connection's lock, and never inside each other. */
+static spinlock_t cm_bucket_locks[CM_BUCKET_LOCKS];
+static siphash_aligned_key_t cm_secret __read_mostly;
+static u32 cm_bucket_seed __read_mostly;
+static struct kmem_cache *cm_timewait_cache __read_mostly;
 
 /* Each is independent of all others, so knowing some does not help to guess one. */
 u32 cm_random_id(void)
@@ -48,242 +52,344 @@ u32 cm_random_id(void)
 	return id;
 }
 
-/* Keyed, so that a peer cannot make two requests look the same. */
-u64 cm_digest(const void *bytes, size_t length, u64 salt)
+static u64 cm_digest_add(u64 digest, const void *bytes, size_t length)
 {
-	return siphash(bytes, length, &cm_digest_key) ^ salt;
-}
+	const void *end = bytes + length;
+	u64 word;
 
-static void cm_exchange_free(struct rcu_head *rcu)
-{
-	struct cm_exchange *x = container_of(rcu, struct cm_exchange, rcu);
-
-	kfree(x->answer);
-	kmem_cache_free(cm_exchange_cache, x);
-}
-
-/* Takes @local_id if that is free and not 0. The caller's reference is for @conn. */
-struct cm_exchange *cm_exchange_create(struct cm_conn *conn, u32 local_id)
-{
-	struct cm_exchange *x = kmem_cache_zalloc(cm_exchange_cache, GFP_NOIO | __GFP_NOWARN);
-	int err;
-
-	if (!x)
-		return NULL;
-	refcount_set(&x->refs, 1);
-	RCU_INIT_POINTER(x->conn, conn);
-	x->dev = conn->dev;
-	do {
-		x->local_id = local_id ?: cm_random_id();
-		local_id = 0;
-		err = rhashtable_lookup_insert_fast(&cm_exchanges, &x->by_local_id, cm_local_key);
-	} while (err == -EEXIST);
-	if (err) {
-		kmem_cache_free(cm_exchange_cache, x);
-		return NULL;
+	for (; bytes < end; bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		digest = rol64((digest ^ word) * GOLDEN_RATIO_64, 29);
 	}
+	return digest;
+}
+
+/*
+ * Tells a copy of a request or a LAP from a new one that has the same comm ID. It
+ * need not be a secure hash: only a sender that knows the first message could imitate
+ * it, and that sender could as well send a copy. It is never 0.
+ */
+u64 cm_digest(const union cm_msg *msg, const struct cm_endpoint *sender, const void *port)
+{
+	u64 digest = cm_digest_add((unsigned long)port, msg, sizeof(*msg));
+
+	static_assert(sizeof(*msg) % sizeof(u64) == 0 && sizeof(*sender) % sizeof(u64) == 0);
+	return (sender ? cm_digest_add(digest, sender, sizeof(*sender)) : digest) ?: 1;
+}
+
+/* No sender can choose an address that has another's hash. */
+u64 cm_endpoint_secure_hash(const struct cm_endpoint *sender, const void *port)
+{
+	return siphash(sender, sizeof(*sender), &cm_secret) ^ (unsigned long)port;
+}
+
+static spinlock_t *cm_bucket_lock(u32 bucket)
+{
+	return &cm_bucket_locks[bucket % CM_BUCKET_LOCKS];
+}
+
+/* Our own IDs are random already. The peer's are hashed with a secret, against flooding. */
+static u32 cm_key_bucket(enum cm_key key, const struct cm_ids *ids)
+{
+	u64 guid = (__force u64)ids->remote_guid;
+
+	if (key == CM_KEY_LOCAL_ID)
+		return ids->local_id >> cm_bucket_shift;
+	return jhash_3words(lower_32_bits(guid), upper_32_bits(guid),
+			    key == CM_KEY_REMOTE_ID ? ids->remote_id : ids->remote_qpn,
+			    cm_bucket_seed) >> cm_bucket_shift;
+}
+
+static bool cm_key_equal(enum cm_key key, const struct cm_ids *a, const struct cm_ids *b)
+{
+	if (key == CM_KEY_LOCAL_ID)
+		return a->local_id == b->local_id;
+	if (a->remote_guid != b->remote_guid)
+		return false;
+	return key == CM_KEY_REMOTE_ID ? a->remote_id == b->remote_id :
+					 a->remote_qpn == b->remote_qpn;
+}
+
+static struct cm_keys *cm_keys_of_node(struct hlist_node *node, enum cm_key key)
+{
+	return container_of(node - key, struct cm_keys, nodes[0]);
+}
+
+static struct cm_keys *cm_bucket_search(u32 bucket, enum cm_key key, const struct cm_ids *ids)
+{
+	struct hlist_node *node;
+
+	lockdep_assert_held(cm_bucket_lock(bucket));
+	hlist_for_each(node, &cm_tables[key][bucket])
+		if (cm_key_equal(key, &cm_keys_of_node(node, key)->ids, ids))
+			return cm_keys_of_node(node, key);
+	return NULL;
+}
+
+/*
+ * Returns the connection or record that has the key, held, or NULL. Until a
+ * connection is locked it can lose the key: cm_lookup() takes care of that.
+ */
+struct cm_keys *cm_keys_find(enum cm_key key, const struct cm_ids *ids)
+{
+	u32 bucket = cm_key_bucket(key, ids);
+	struct cm_keys *keys;
+	unsigned long flags;
+
+	spin_lock_irqsave(cm_bucket_lock(bucket), flags);
+	keys = cm_bucket_search(bucket, key, ids);
+	if (keys)
+		refcount_inc(&keys->refs);
+	spin_unlock_irqrestore(cm_bucket_lock(bucket), flags);
+	return keys;
+}
+
+bool cm_keys_exist(enum cm_key key, const struct cm_ids *ids)
+{
+	u32 bucket = cm_key_bucket(key, ids);
+	unsigned long flags;
+	bool exist;
+
+	spin_lock_irqsave(cm_bucket_lock(bucket), flags);
+	exist = cm_bucket_search(bucket, key, ids);
+	spin_unlock_irqrestore(cm_bucket_lock(bucket), flags);
+	return exist;
+}
+
+static struct cm_keys *cm_bucket_next_connection(u32 bucket, u32 *cursor)
+{
+	struct cm_keys *keys, *next = NULL;
+	unsigned long flags;
+
+	spin_lock_irqsave(cm_bucket_lock(bucket), flags);
+	hlist_for_each_entry(keys, &cm_tables[CM_KEY_LOCAL_ID][bucket], nodes[CM_KEY_LOCAL_ID])
+		if (!keys->is_timewait && keys->ids.local_id > *cursor &&
+		    (!next || keys->ids.local_id < next->ids.local_id))
+			next = keys;
+	if (next) {
+		refcount_inc(&next->refs);
+		*cursor = next->ids.local_id;
+	}
+	spin_unlock_irqrestore(cm_bucket_lock(bucket), flags);
+	return next;
+}
+
+/*
+ * Returns the connection with the lowest comm ID above @cursor, held, and moves
+ * @cursor there. The buckets are in the order of the IDs, so a reader can pause for
+ * as long as it likes, and sees each lasting connection exactly once.
+ */
+struct cm_keys *cm_keys_next_connection(u32 *cursor)
+{
+	u32 bucket = *cursor >> cm_bucket_shift, last = U32_MAX >> cm_bucket_shift;
+	const struct hlist_head *table = cm_tables[CM_KEY_LOCAL_ID];
+	struct cm_keys *keys = NULL;
+
+	for (; !keys && bucket <= last; bucket++)
+		if (!hlist_empty(&table[bucket]))
+			keys = cm_bucket_next_connection(bucket, cursor);
+	return keys;
+}
+
+bool cm_keys_have(const struct cm_keys *keys, enum cm_key key, const struct cm_ids *ids)
+{
+	return cm_keys_claimed(keys, key) && cm_key_equal(key, &keys->ids, ids);
+}
+
+/*
+ * For a connection that has finished or lingers: whether a request with this digest
+ * is a copy of its own. Scripts and hardware send the same bytes for every
+ * connection, so after a short while it is taken for a new request instead.
+ */
+bool cm_keys_is_repeat(const struct cm_keys *keys, u64 digest)
+{
+	return digest && digest == keys->digest &&
+	       time_before64(get_jiffies_64(), keys->repeats_until);
+}
+
+/* Whether the peer's comm ID may go to a request with this digest, or to a REP with 0. */
+bool cm_keys_yield(const struct cm_keys *keys, u64 digest)
+{
+	/* Pairs with cm_keys_finish(), since a claim does not lock the holder. */
+	return smp_load_acquire(&keys->finished) && !cm_keys_is_repeat(keys, digest);
+}
+
+/* Takes the key that @keys->ids names. Returns false if another has it and does not yield. */
+bool cm_keys_claim(struct cm_keys *keys, enum cm_key key)
+{
+	u32 bucket = cm_key_bucket(key, &keys->ids);
+	struct cm_keys *holder;
+	unsigned long flags;
+
+	spin_lock_irqsave(cm_bucket_lock(bucket), flags);
+	holder = cm_bucket_search(bucket, key, &keys->ids);
+	if (holder && key == CM_KEY_REMOTE_ID && cm_keys_yield(holder, keys->digest)) {
+		hlist_del_init(&holder->nodes[key]);
+		holder = NULL;
+	}
+	if (!holder) {
+		keys->buckets[key] = bucket;
+		hlist_add_head(&keys->nodes[key], &cm_tables[key][bucket]);
+	}
+	spin_unlock_irqrestore(cm_bucket_lock(bucket), flags);
+	return !holder;
+}
+
+/* Takes @preferred if that is free and not 0, and otherwise draws a comm ID. */
+void cm_keys_claim_local_id(struct cm_keys *keys, u32 preferred)
+{
+	keys->ids.local_id = preferred ?: cm_random_id();
+	while (!cm_keys_claim(keys, CM_KEY_LOCAL_ID))
+		keys->ids.local_id = cm_random_id();
 	cm_gauge_inc(CM_LIVE_EXCHANGES);
-	return x;
 }
 
-/* Either finds nothing to remove if a newer exchange has taken the key. */
-static void cm_exchange_unhash_comm(struct cm_exchange *x)
+/* Takes @keys out of one table, if they are still in it, and puts any @heir in their place. */
+static void cm_keys_hand_over(struct cm_keys *keys, enum cm_key key, struct cm_keys *heir)
 {
-	if (test_and_clear_bit(CM_X_HASHED_COMM, &x->flags))
-		rhashtable_remove_fast(&cm_by_comm_id, &x->by_comm_id, cm_comm_key);
-}
+	u32 bucket = keys->buckets[key];
+	unsigned long flags;
 
-static void cm_exchange_unhash_qp(struct cm_exchange *x)
-{
-	if (test_and_clear_bit(CM_X_HASHED_QP, &x->flags))
-		rhashtable_remove_fast(&cm_by_qpn, &x->by_qpn, cm_qp_key);
-}
-
-void cm_exchange_put(struct cm_exchange *x)
-{
-	if (!x || !refcount_dec_and_test(&x->refs))
-		return;
-	cm_exchange_unhash_qp(x);
-	cm_exchange_unhash_comm(x);
-	rhashtable_remove_fast(&cm_exchanges, &x->by_local_id, cm_local_key);
-	cm_gauge_dec(CM_LIVE_EXCHANGES);
-	call_rcu(&x->rcu, cm_exchange_free);
-}
-
-static void cm_exchange_expire(struct cm_aged *aged)
-{
-	cm_exchange_put(container_of(aged, struct cm_exchange, aged));
-}
-
-/* An active end's late duplicates need no memory unless it has an answer for them. */
-static bool cm_exchange_memorable(const struct cm_exchange *x)
-{
-	return cm_exchange_is(x, CM_X_PAIRED) && !cm_exchange_is(x, CM_X_FORGOTTEN) &&
-	       (cm_exchange_is(x, CM_X_PASSIVE) || x->answer);
-}
-
-/* The connection gives up its reference, to the device's memory if that has a use for it. */
-void cm_exchange_retire(struct cm_exchange *x, struct cm_device *dev)
-{
-	struct cm_aging *memory = &dev->remembered;
-	int excess;
-
-	RCU_INIT_POINTER(x->conn, NULL);
-	cm_exchange_unhash_qp(x);
-	if (!cm_exchange_memorable(x) || !cm_aging_add(memory, &x->aged)) {
-		cm_exchange_put(x);
-		return;
+	spin_lock_irqsave(cm_bucket_lock(bucket), flags);
+	if (heir && cm_keys_claimed(keys, key)) {
+		heir->buckets[key] = bucket;
+		hlist_add_behind(&heir->nodes[key], &keys->nodes[key]);
 	}
-	/* Two for one, so that the memory comes down to a limit that was lowered. */
-	for (excess = 0; excess < 2 && cm_aging_count(memory) > cm_param(max_remembered); excess++)
-		if (cm_aging_expire_oldest(memory))
-			cm_drop(CM_DROP_REMEMBERED_LIMIT, NULL, NULL);
+	hlist_del_init(&keys->nodes[key]);
+	spin_unlock_irqrestore(cm_bucket_lock(bucket), flags);
 }
 
-static __always_inline struct cm_exchange *
-cm_exchange_find(struct rhashtable *table, const void *key, const struct rhashtable_params params,
-		 unsigned long unless)
+void cm_keys_release(struct cm_keys *keys, enum cm_key key)
 {
-	struct cm_exchange *x;
-
-	rcu_read_lock();
-	x = rhashtable_lookup(table, key, params);
-	if (x && (READ_ONCE(x->flags) & unless || !refcount_inc_not_zero(&x->refs)))
-		x = NULL;
-	rcu_read_unlock();
-	return x;
+	if (cm_keys_claimed(keys, key))
+		cm_keys_hand_over(keys, key, NULL);
 }
 
-struct cm_exchange *cm_exchange_by_local_id(u32 local_id)
+/* The exchange is over. @keys->repeats_until must not change after this. */
+void cm_keys_finish(struct cm_keys *keys)
 {
-	return cm_exchange_find(&cm_exchanges, &local_id, cm_local_key, 0);
+	smp_store_release(&keys->finished, true); /* pairs with cm_keys_yield() */
 }
 
-struct cm_exchange *cm_exchange_by_comm_id(const struct cm_peer_ids *peer)
+/* Makes the next copy of the request a new request. */
+void cm_keys_forget(struct cm_keys *keys)
 {
-	return cm_exchange_find(&cm_by_comm_id, peer, cm_comm_key, BIT(CM_X_FORGOTTEN));
-}
-
-struct cm_exchange *cm_exchange_by_qpn(const struct cm_peer_ids *peer)
-{
-	return cm_exchange_find(&cm_by_qpn, (const void *)peer + offsetof(typeof(*peer), guid),
-				cm_qp_key, BIT(CM_X_QP_FREE));
-}
-
-static bool cm_exchange_yields_comm(const struct cm_exchange *holder, const struct cm_exchange *x)
-{
-	return cm_exchange_is(holder, CM_X_FORGOTTEN) || !refcount_read(&holder->refs) ||
-	       (cm_exchange_is(holder, CM_X_FINISHED) &&
-		(!x->digest || x->digest != holder->digest));
-}
-
-static bool cm_exchange_yields_qp(const struct cm_exchange *holder, const struct cm_exchange *x)
-{
-	return cm_exchange_is(holder, CM_X_QP_FREE) || !refcount_read(&holder->refs);
+	keys->forgotten = true;
+	cm_keys_release(keys, CM_KEY_REMOTE_ID);
 }
 
 /*
- * Keys are given up by a flag, which can be set in any context, and leave the
- * table later: at the latest here, when another exchange wants them.
+ * A claim on another CPU may just have evicted a finished connection, and still be
+ * writing to its node. Taking the bucket's lock waits for that before it is freed.
  */
-static __always_inline int
-cm_exchange_hash(struct cm_exchange *x, struct rhashtable *table,
-		 const struct rhashtable_params params,
-		 bool (*yields)(const struct cm_exchange *holder, const struct cm_exchange *x))
+static void cm_keys_leave_tables(struct cm_keys *keys, struct cm_keys *heir)
 {
-	struct cm_exchange *holder;
-
-	rcu_read_lock();
-	for (;;) {
-		holder = rhashtable_lookup_get_insert_fast(table, (void *)x + params.head_offset,
-							   params);
-		if (IS_ERR_OR_NULL(holder) || !yields(holder, x))
-			break;
-		rhashtable_remove_fast(table, (void *)holder + params.head_offset, params);
+	if (cm_keys_claimed(keys, CM_KEY_LOCAL_ID)) {
+		cm_keys_hand_over(keys, CM_KEY_LOCAL_ID, heir);
+		if (!heir)
+			cm_gauge_dec(CM_LIVE_EXCHANGES);
 	}
-	rcu_read_unlock();
-	if (IS_ERR(holder))
-		return -ENOMEM;
-	return holder ? -EEXIST : 0;
+	cm_keys_hand_over(keys, CM_KEY_REMOTE_ID, heir);
 }
 
-/*
- * Take the peer's keys, both or neither. -EALREADY if @x has or is taking
- * some, -EEXIST if another exchange has the comm ID, -ESTALE if the QP.
- */
-int cm_exchange_claim(struct cm_exchange *x, const struct cm_peer_ids *peer, bool with_qp)
+void cm_timewait_put(struct cm_keys *keys)
 {
-	int err;
+	if (!refcount_dec_and_test(&keys->refs))
+		return;
+	kfree(keys->answer);
+	kmem_cache_free(cm_timewait_cache, container_of(keys, struct cm_timewait, keys));
+}
 
-	if (test_and_set_bit_lock(CM_X_CLAIMED, &x->flags))
-		return -EALREADY;
-	x->peer = *peer;
-	err = cm_exchange_hash(x, &cm_by_comm_id, cm_comm_key, cm_exchange_yields_comm);
-	if (err)
-		goto err_unclaim;
-	set_bit(CM_X_HASHED_COMM, &x->flags);
-	if (!with_qp)
-		return 0;
+static void cm_timewait_expire(struct cm_aged *aged)
+{
+	struct cm_keys *keys = &container_of(aged, struct cm_timewait, aged)->keys;
 
-	err = cm_exchange_hash(x, &cm_by_qpn, cm_qp_key, cm_exchange_yields_qp);
-	if (!err) {
-		set_bit(CM_X_HASHED_QP, &x->flags);
-		return 0;
+	cm_keys_leave_tables(keys, NULL);
+	cm_timewait_put(keys);
+}
+
+/* Returns NULL if late duplicates need no record, as with an active end that has no answer. */
+static struct cm_timewait *cm_timewait_create(const struct cm_keys *keys)
+{
+	struct cm_timewait *record;
+
+	if (!keys->paired || keys->forgotten || (!keys->passive && !keys->answer))
+		return NULL;
+	/* Without one, a late copy of the request is taken for a new one, as stock takes it. */
+	record = kmem_cache_zalloc(cm_timewait_cache, GFP_ATOMIC | __GFP_NOWARN);
+	if (!record) {
+		cm_drop(CM_DROP_NO_MEMORY, NULL, false, NULL);
+		return NULL;
 	}
-	if (err == -EEXIST)
-		err = -ESTALE;
-	cm_exchange_unhash_comm(x);
-err_unclaim:
-	clear_bit_unlock(CM_X_CLAIMED, &x->flags);
-	return err;
+	record->keys.exchange = keys->exchange;
+	record->keys.is_timewait = true;
+	refcount_set(&record->keys.refs, 1);
+	return record;
 }
 
-/* Under the connection's lock. The exchange will free @answer. */
-void cm_exchange_keep(struct cm_exchange *x, union cm_msg *answer)
+static void cm_timewait_add(struct cm_timewait *record, struct cm_aging *list)
 {
-	/* Pairs with cm_exchange_answer(), which may run without that lock. */
-	smp_store_release(&x->answer, answer);
+	int evicted;
+
+	if (!cm_aging_add(list, &record->aged)) {
+		cm_timewait_expire(&record->aged);
+		return;
+	}
+	/* Two go for one that comes, so that the list shrinks to a limit that was lowered. */
+	for (evicted = 0; evicted < 2 && cm_aging_count(list) > cm_param(max_remembered); evicted++)
+		if (cm_aging_expire_oldest(list))
+			cm_drop(CM_DROP_REMEMBERED_LIMIT, NULL, false, NULL);
 }
 
-const union cm_msg *cm_exchange_answer(const struct cm_exchange *x)
+/* A connection gives up all its keys, to a timewait record if one is needed. */
+void cm_timewait_enter(struct cm_keys *keys, struct cm_device *dev)
 {
-	/* Pairs with cm_exchange_keep(). */
-	return smp_load_acquire(&x->answer);
+	struct cm_timewait *record = cm_timewait_create(keys);
+
+	cm_keys_release(keys, CM_KEY_REMOTE_QP);
+	cm_keys_leave_tables(keys, record ? &record->keys : NULL);
+	if (record)
+		cm_timewait_add(record, &dev->timewait);
+	else
+		kfree(keys->answer);
+	memset(&keys->exchange, 0, sizeof(keys->exchange));
 }
 
 void cm_timewait_init_device(struct cm_device *dev)
 {
-	cm_aging_init(&dev->remembered, CM_MEMORY_LIFETIME, cm_exchange_expire);
-}
-
-int cm_timewait_init(void)
-{
-	get_random_bytes(&cm_digest_key, sizeof(cm_digest_key));
-	cm_exchange_cache = KMEM_CACHE(cm_exchange, 0);
-	if (!cm_exchange_cache)
-		return -ENOMEM;
-	if (rhashtable_init(&cm_exchanges, &cm_local_key))
-		goto err_cache;
-	if (rhashtable_init(&cm_by_comm_id, &cm_comm_key))
-		goto err_local;
-	if (rhashtable_init(&cm_by_qpn, &cm_qp_key))
-		goto err_comm;
-	return 0;
-
-err_comm:
-	rhashtable_destroy(&cm_by_comm_id);
-err_local:
-	rhashtable_destroy(&cm_exchanges);
-err_cache:
-	kmem_cache_destroy(cm_exchange_cache);
-	return -ENOMEM;
+	cm_aging_init(&dev->timewait, CM_TIMEWAIT_LIFETIME, cm_timewait_expire);
 }
 
 void cm_timewait_exit(void)
 {
-	rcu_barrier();
-	rhashtable_destroy(&cm_by_qpn);
-	rhashtable_destroy(&cm_by_comm_id);
-	rhashtable_destroy(&cm_exchanges);
-	kmem_cache_destroy(cm_exchange_cache);
+	int key;
+
+	for (key = 0; key < CM_KEY_COUNT; key++)
+		kvfree(cm_tables[key]);
+	kmem_cache_destroy(cm_timewait_cache);
+}
+
+int cm_timewait_init(void)
+{
+	u64 wanted = div_u64((u64)totalram_pages() << PAGE_SHIFT, CM_BYTES_PER_BUCKET);
+	unsigned int bits = order_base_2(clamp_t(u64, wanted, CM_BUCKETS_MIN, CM_BUCKETS_MAX));
+	int index;
+
+	get_random_bytes(&cm_secret, sizeof(cm_secret));
+	cm_bucket_seed = get_random_u32();
+	cm_bucket_shift = BITS_PER_TYPE(u32) - bits;
+	for (index = 0; index < CM_BUCKET_LOCKS; index++)
+		spin_lock_init(&cm_bucket_locks[index]);
+
+	cm_timewait_cache = KMEM_CACHE(cm_timewait, 0);
+	if (!cm_timewait_cache)
+		return -ENOMEM;
+	for (index = 0; index < CM_KEY_COUNT; index++) {
+		cm_tables[index] = kvcalloc(BIT(bits), sizeof(struct hlist_head), GFP_KERNEL);
+		if (!cm_tables[index]) {
+			cm_timewait_exit();
+			return -ENOMEM;
+		}
+	}
+	return 0;
 }

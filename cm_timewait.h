@@ -1,91 +1,81 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/*
- * An exchange is one attempt to connect, or one SIDR request, as the wire
- * knows it. Messages find their connection through it, and it stays behind
- * after the connection to recognise and answer late duplicates.
- */
+/* The keys by which a message finds its connection, and the record that outlives one. */
 #ifndef CM_TIMEWAIT_H
 #define CM_TIMEWAIT_H
 
-#include <linux/rhashtable.h>
+#include "peer/port.h"
 
-#include "cm_path.h"
-
-struct cm_conn;
-
-enum cm_exchange_flag {
-	CM_X_PASSIVE,
-	CM_X_CLAIMED,		/* someone has the right to write @peer */
-	CM_X_PAIRED,		/* the REQ or REP was accepted: @peer and @sender are fixed */
-	CM_X_QP_FREE,		/* the peer may use its QP for another connection */
-	CM_X_FINISHED,		/* and its comm ID for another request */
-	CM_X_FORGOTTEN,		/* even for the same request */
-	CM_X_HASHED_COMM,
-	CM_X_HASHED_QP,
+enum cm_key {
+	CM_KEY_LOCAL_ID,	/* our comm ID, which every message but a request names */
+	CM_KEY_REMOTE_ID,	/* the peer's GUID and comm ID, which show a repeated request */
+	CM_KEY_REMOTE_QP,	/* the peer's GUID and QP, which show a stale connection */
+	CM_KEY_COUNT
 };
 
-/* Two keys that overlap in the GUID. For SIDR a hash of the sender stands in for that. */
-struct cm_peer_ids {
-	u32 comm_id;
-	__be64 guid;
-	u32 qpn;
-} __packed __aligned(4);
-
-struct cm_exchange {
-	struct rhash_head by_local_id;
-	struct rhash_head by_comm_id;
-	struct rhash_head by_qpn;
+/* A SIDR_REQ names no CA, so a hash of its sender stands in for the GUID. */
+struct cm_ids {
+	__be64 remote_guid;
 	u32 local_id;
-	refcount_t refs;
-	struct cm_peer_ids peer;
-	unsigned long flags;
-	struct cm_conn __rcu *conn;
-	const struct cm_device *dev;	/* only compared */
-	struct cm_place sender;		/* of the REQ or REP */
-	u64 digest;			/* of the request, its sender and its port */
-	union cm_msg *answer;		/* our REJ, SIDR_REP or DREP; set at most once */
-	union {
-		struct cm_aged aged;
-		struct rcu_head rcu;
-	};
+	u32 remote_id;
+	u32 remote_qpn;
 };
 
-extern struct rhashtable cm_exchanges;
+/*
+ * A connection and a timewait record both contain this, as TCP's two kinds of socket
+ * both contain a struct sock_common. A connection's is under the connection's lock.
+ * A record's @exchange never changes, so a reference is enough to read it.
+ */
+struct cm_keys {
+	struct hlist_node nodes[CM_KEY_COUNT];	/* each under its bucket's lock */
+	u32 buckets[CM_KEY_COUNT];
+	refcount_t refs;			/* of the connection or the record */
+
+	struct_group(exchange,
+		struct cm_ids ids;
+		u64 digest;		/* of the request, its sender and its port */
+		u64 repeats_until;	/* jiffies; after that the same request is a new one */
+		union cm_msg *answer;	/* our last message, for replaying */
+		bool passive;
+		bool paired;		/* the REQ or REP was accepted, so the remote IDs are fixed */
+		bool finished;		/* the peer may use its comm ID for another request */
+		bool forgotten;		/* and even for the same request */
+	);
+	bool is_timewait;
+};
 
 int cm_timewait_init(void);
 void cm_timewait_exit(void);
 void cm_timewait_init_device(struct cm_device *dev);
 
-static inline bool cm_exchange_is(const struct cm_exchange *x, enum cm_exchange_flag flag)
-{
-	return test_bit_acquire(flag, &x->flags);
-}
-
-static inline void cm_exchange_mark(struct cm_exchange *x, enum cm_exchange_flag flag)
-{
-	/* Pairs with cm_exchange_is(): whoever sees the flag sees what it stands for. */
-	smp_mb__before_atomic();
-	set_bit(flag, &x->flags);
-}
-
-static inline u32 cm_exchange_remote_id(const struct cm_exchange *x)
-{
-	return cm_exchange_is(x, CM_X_PAIRED) ? x->peer.comm_id : 0;
-}
-
-/* Any context. */
+/* All the rest run in any context. */
 u32 cm_random_id(void);
-u64 cm_digest(const void *bytes, size_t length, u64 salt);
-void cm_exchange_keep(struct cm_exchange *x, union cm_msg *answer);
-const union cm_msg *cm_exchange_answer(const struct cm_exchange *x);
+u64 cm_digest(const union cm_msg *msg, const struct cm_endpoint *sender, const void *port);
+u64 cm_endpoint_secure_hash(const struct cm_endpoint *sender, const void *port);
 
-/* Process context with no connection's lock held, since Linux 6.1's rhashtable needs that. */
-struct cm_exchange *cm_exchange_create(struct cm_conn *conn, u32 local_id);
-void cm_exchange_put(struct cm_exchange *x);
-void cm_exchange_retire(struct cm_exchange *x, struct cm_device *dev);
-struct cm_exchange *cm_exchange_by_local_id(u32 local_id);
-struct cm_exchange *cm_exchange_by_comm_id(const struct cm_peer_ids *peer);
-struct cm_exchange *cm_exchange_by_qpn(const struct cm_peer_ids *peer);
-int cm_exchange_claim(struct cm_exchange *x, const struct cm_peer_ids *peer, bool with_qp);
+struct cm_keys *cm_keys_find(enum cm_key key, const struct cm_ids *ids);
+bool cm_keys_exist(enum cm_key key, const struct cm_ids *ids);
+struct cm_keys *cm_keys_next_connection(u32 *cursor);
+bool cm_keys_have(const struct cm_keys *keys, enum cm_key key, const struct cm_ids *ids);
+bool cm_keys_is_repeat(const struct cm_keys *keys, u64 digest);
+bool cm_keys_yield(const struct cm_keys *keys, u64 digest);
+
+void cm_keys_claim_local_id(struct cm_keys *keys, u32 preferred);
+bool cm_keys_claim(struct cm_keys *keys, enum cm_key key);
+void cm_keys_release(struct cm_keys *keys, enum cm_key key);
+void cm_keys_finish(struct cm_keys *keys);
+void cm_keys_forget(struct cm_keys *keys);
+
+void cm_timewait_enter(struct cm_keys *keys, struct cm_device *dev);
+void cm_timewait_put(struct cm_keys *keys);
+
+static inline bool cm_keys_claimed(const struct cm_keys *keys, enum cm_key key)
+{
+	return !hlist_unhashed_lockless(&keys->nodes[key]);
+}
+
+static inline u32 cm_keys_remote_id(const struct cm_keys *keys)
+{
+	return keys->paired ? keys->ids.remote_id : 0;
+}
 
 #endif /* CM_TIMEWAIT_H */

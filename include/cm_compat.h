@@ -17,6 +17,10 @@ void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 #define __uninitialized
 #endif
 
+#ifndef HAVE_timer_delete
+#define timer_delete del_timer
+#endif
+
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU 0
 #endif

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # T=SUITE or T=SUITE/CASE selects tests; see Documentation/testing.md.
 
-.PHONY: test soak demo lint coverage explore bench
+.PHONY: test soak demo lint coverage explore bench compare
 
 test:
 	@./run $(T:%='%')
@@ -20,3 +20,6 @@ explore:
 
 bench:
 	@bench/run $(T)
+
+compare:
+	@compare/run $(T)

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * usage: connects COUNT IN_FLIGHT BACKLOG ACCEPT_US
+ * usage: connects COUNT IN_FLIGHT BACKLOG ACCEPT_US [parallel|all]
  *
  * Connects from 10.0.0.1 to 10.0.0.2 through librdmacm, with no queue pairs, then destroys the
  * client's IDs without disconnecting. Client and server are two threads. Prints "NAME VALUE".
+ * The server accepts in turn, in parallel, or once all have asked.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -12,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,12 +25,13 @@
 #define must(call) do { if (call) err(1, "%s", #call); } while (0)
 
 static struct connection {
-	struct rdma_cm_id *id;
+	struct rdma_cm_id *id, *request;
 	long start_ns, latency_ns;
 	int seen;
 } connections[MAX_COUNT];
 
 static int count, accept_us;
+static const char *manner = "turn";
 static atomic_int server_up, server_told, twice;
 static atomic_long server_last_ns;
 
@@ -61,21 +64,43 @@ static struct rdma_cm_event next_event(struct rdma_event_channel *channel, int *
 	return copy;
 }
 
+static void *accept_request(void *id)
+{
+	static atomic_int last_qpn = SERVER_QPNS;
+	struct rdma_conn_param param = { .qp_num = ++last_qpn };
+
+	if (accept_us)
+		usleep(accept_us);
+	if (rdma_accept(id, &param))
+		rdma_destroy_id(id);
+	return NULL;
+}
+
+static void take_request(struct connection *c, struct rdma_cm_id *id)
+{
+	static int requests;
+	pthread_t thread;
+
+	twice += c->seen++ > 0;
+	c->request = id;
+	if (!strcmp(manner, "parallel"))
+		must(pthread_create(&thread, NULL, accept_request, id));
+	else if (strcmp(manner, "all"))
+		accept_request(id);
+	else if (++requests - twice == count)
+		for (c = connections; c < connections + count; c++)
+			accept_request(c->request);
+}
+
 static void *serve(void *channel)
 {
-	struct rdma_conn_param param = { .qp_num = SERVER_QPNS };
 	int number = 0;
 
 	for (;;) {
 		struct rdma_cm_event event = next_event(channel, &number);
 
 		if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-			twice += connections[number].seen++ > 0;
-			if (accept_us)
-				usleep(accept_us);
-			param.qp_num++;
-			if (rdma_accept(event.id, &param))
-				rdma_destroy_id(event.id);
+			take_request(&connections[number], event.id);
 		} else if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
 			server_last_ns = now_ns();
 			server_up++;
@@ -146,10 +171,11 @@ int main(int argc, char **argv)
 	pthread_t server;
 	int i, up;
 
-	count = argc == 5 ? atoi(argv[1]) : 0;
+	count = argc == 5 || argc == 6 ? atoi(argv[1]) : 0;
 	if (count < 1 || count > MAX_COUNT || atoi(argv[2]) < 1)
-		errx(2, "usage: connects COUNT IN_FLIGHT BACKLOG ACCEPT_US");
+		errx(2, "usage: connects COUNT IN_FLIGHT BACKLOG ACCEPT_US [parallel|all]");
 	accept_us = atoi(argv[4]);
+	manner = argv[5] ?: manner;
 	must(rdma_create_id(open_channel(), &listener, NULL, RDMA_PS_TCP));
 	must(rdma_bind_addr(listener, (struct sockaddr *)&address));
 	must(rdma_listen(listener, atoi(argv[3])));

@@ -14,7 +14,7 @@ remove_rxe() {
 	ip link delete veth0
 }
 
-# on_rxe LOSS COUNT IN-FLIGHT BACKLOG ACCEPT-US
+# on_rxe LOSS COUNT IN-FLIGHT BACKLOG ACCEPT-US [MANNER]
 on_rxe() {
 	local link
 
@@ -33,6 +33,20 @@ on_rxe() {
 	done
 }
 
+# The same to a peer whose round trip was short, and has become 300 ms.
+after_a_jump() {
+	local link
+
+	on_rxe 0% 20 1 20 0 >/dev/null
+	for link in veth0 veth1; do
+		tc qdisc add dev $link root netem delay 150ms limit 100000
+	done
+	"$OUT/connects" "$@"
+	for link in veth0 veth1; do
+		tc qdisc del dev $link root
+	done
+}
+
 # on_fabric LOAD COUNT
 on_fabric() {
 	unload ib_cm
@@ -41,8 +55,8 @@ on_fabric() {
 	load ib_fabric
 	load ib_cm
 	dmesg --clear
-	measure insmod /modules/ibcm_bench.ko load="$1" count="$2"
-	dmesg --notime | sed -n 's/^ibcm_bench: \([a-z_]* -\?[0-9]*\)$/\1/p'
+	measure insmod /modules/ibcm_loads.ko load="$1" count="$2"
+	dmesg --notime | sed -n 's/^ibcm_loads: \([a-z_]* -\?[0-9]*\)$/\1/p'
 }
 
 measure() {
@@ -84,6 +98,10 @@ run_load() {
 	case $1 in
 	loss1) on_rxe 1% 2000 64 2000 0 ;;
 	loss5) on_rxe 5% 2000 64 2000 0 ;;
+	loss30) on_rxe 30% 1000 1000 1000 0 ;;
+	slow_accept) on_rxe 0% 500 500 500 500000 parallel ;;
+	all_asked) on_rxe 0% 500 500 500 0 all ;;
+	rtt_jump) after_a_jump 500 500 500 0 ;;
 	backlog) on_rxe 0% 2000 2000 16 100 ;;
 	serial) thrice on_rxe 0% 600 1 600 0 ;;
 	at_once) thrice on_rxe 0% 5000 5000 5000 0 ;;

@@ -7,7 +7,7 @@ import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import NamedTuple
 
 Figures = dict[str, list[int]]
@@ -62,6 +62,7 @@ def p99(figures: Figures) -> float:
 number = "{:,.0f}".format
 percent = "{:.1%}".format
 ZERO = at_most(0, "0")
+RULE = Target("the rule", lambda ours, stock: ours <= stock * 1.25 + 100_000)
 
 
 def failures(load: str) -> Row:
@@ -80,6 +81,15 @@ def loss_rows(loss: int, factor: int) -> list[Row]:
 ROWS = [
     *loss_rows(1, 100),
     *loss_rows(5, 40),
+    Row("loss30", "1,000 at once at 30% loss: all up", average("us"), duration, lower(5)),
+    Row("loss30", "- the median", lambda figures: median(figures["latency_us"]), duration, RULE),
+    failures("loss30"),
+    Row("slow_accept", "500 accepted in parallel after 500 ms", average("us"), duration, RULE),
+    failures("slow_accept"),
+    Row("all_asked", "500 accepted once all have asked", average("us"), duration, RULE),
+    failures("all_asked"),
+    Row("rtt_jump", "500 after the round trip jumps to 300 ms", average("us"), duration, RULE),
+    failures("rtt_jump"),
     Row("backlog", "2,000 at once, backlog 16: all up", average("us"), duration, lower(20)),
     failures("backlog"),
     Row("serial", "600 one at a time: each", lambda f: sum(f["us"]) / len(f["latency_us"]),

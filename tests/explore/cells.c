@@ -22,7 +22,7 @@ void cells_reach(enum cm_state state, enum cm_lap_state lap, enum cm_input input
 struct cm_effects cells_decide(enum cm_state state, enum cm_lap_state lap, enum cm_input input)
 {
 	cells_reach(state, lap, input);
-	return cm_fsm_decide(state, lap, input);
+	return decide(state, lap, input);
 }
 
 /* Who has had @rule decide in any of these states. */

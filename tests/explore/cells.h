@@ -3,7 +3,16 @@
 #ifndef CELLS_H
 #define CELLS_H
 
-#include "cm_fsm.h"
+#include "proto/fsm.h"
+
+static inline struct cm_effects decide(enum cm_state state, enum cm_lap_state lap,
+				       enum cm_input input)
+{
+	struct cm_effects effects;
+
+	cm_fsm_decide(state, lap, input, &effects);
+	return effects;
+}
 
 void cells_reach(enum cm_state state, enum cm_lap_state lap, enum cm_input input);
 struct cm_effects cells_decide(enum cm_state state, enum cm_lap_state lap, enum cm_input input);

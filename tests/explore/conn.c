@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Carries out the table's effects, as cm_conn.c and cm_attempt.c do. */
+/* Carries out the table's effects, as conn/step.c and conn/compose.c do. */
 #include "cells.h"
 #include "promises.h"
 #include "trace.h"
@@ -29,6 +29,7 @@ void end_retire(struct world *w, struct end *end)
 
 	end->conn = (struct conn) {};
 	end->x.stale_id = 0;
+	end->x.probed = false;
 	if (!x->paired || x->forgotten || !(x->passive || x->answer) ||
 	    w->hosts[host_of(w, end)].gone)
 		end->x = (struct exchange) {};
@@ -50,8 +51,10 @@ void channel_post(struct world *w, union message msg)
 /* cm_attempt_address() */
 union message conn_message(const struct world *w, const struct end *end, enum cm_msg_type type)
 {
-	union message msg = { .type = type, .to = !host_of(w, end), .remote_id = end->x.peer_id };
+	union message msg = { .type = type, .to = !host_of(w, end) };
 
+	if (type != CM_MSG_REQ)
+		msg.remote_id = end->x.peer_id;
 	if (type != CM_MSG_REJ || end->conn.state != CM_REQ_RCVD)
 		msg.local_id = id_of(w, end);
 	if (type == CM_MSG_REQ || type == CM_MSG_REP)
@@ -65,7 +68,7 @@ union message conn_message(const struct world *w, const struct end *end, enum cm
 
 bool conn_accepts(const struct end *end, enum cm_input input)
 {
-	struct cm_effects effects = cm_fsm_decide(end->conn.state, end->conn.lap_state, input);
+	struct cm_effects effects = decide(end->conn.state, end->conn.lap_state, input);
 
 	return !effects.drop && !effects.reply;
 }
@@ -113,11 +116,11 @@ static void conn_start_slot(struct world *w, struct end *end, const struct cm_ef
 	/* The fewest that must outlast the faults. Against a forger they play no part. */
 	int retries = bounds->forged_ids ? 0 : bounds->budget.faults + 1;
 
-	if (effects->lap_msg == CM_SLOT_START) {
+	if (effects->lap_msg == CM_PENDING_START) {
 		expect(!conn->lap_msg, "a slot starts only if it is free");
 		conn->lap_msg = w->left.laps--;
 		conn->lap_retries = retries;
-	} else if (effects->msg == CM_SLOT_START) {
+	} else if (effects->msg == CM_PENDING_START) {
 		expect(!conn->msg, "a slot starts only if it is free");
 		conn->msg = effects->send;
 		conn->msg_retries = retries;
@@ -148,15 +151,15 @@ static bool conn_emit(struct world *w, struct end *end, const struct step *step)
 /* cm_conn_run_slot(). Time is not counted, so there is nothing to extend. */
 static void conn_run_slots(struct conn *conn, const struct cm_effects *effects)
 {
-	if (effects->msg > CM_SLOT_START)
+	if (effects->msg > CM_PENDING_START)
 		expect(conn->msg, "only a running slot is stopped or extended");
-	if (effects->lap_msg > CM_SLOT_START)
+	if (effects->lap_msg > CM_PENDING_START)
 		expect(conn->lap_msg, "only a running slot is stopped or extended");
-	if (effects->msg == CM_SLOT_STOP) {
+	if (effects->msg == CM_PENDING_STOP) {
 		conn->msg = CM_MSG_NONE;
 		conn->msg_retries = 0;
 	}
-	if (effects->lap_msg == CM_SLOT_STOP) {
+	if (effects->lap_msg == CM_PENDING_STOP) {
 		conn->lap_msg = 0;
 		conn->lap_retries = 0;
 	}
@@ -199,13 +202,19 @@ bool conn_input(struct world *w, struct end *end, struct step *step)
 	if (effects->drop)
 		return false;
 	if ((effects->send || effects->keep) && !conn_emit(w, end, step)) {
-		*effects = cm_fsm_unsent(*effects);
+		cm_fsm_unsent(effects);
 		if (!effects->next)
 			return false;
 	}
 	conn_run_slots(&end->conn, effects);
 	conn_change_alt(&end->conn, effects->alt);
 	conn_move(end, effects);
+	/* cm_attempt_repeats_ms() */
+	if ((step->input == CM_ON_TIMEOUT || step->input == CM_ON_SEND_ERROR) &&
+	    cm_state_in(before.state, CM_AWAITING_RTU)) {
+		end->x.hashed = false;
+		past_forget(w, end);
+	}
 	trace_outcome(&before, &end->conn, effects);
 	promises_of_step(w, end, &before, step);
 	if (end->conn.state == CM_DEAD)

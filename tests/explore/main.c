@@ -17,7 +17,7 @@
 
 static const struct bounds searches[] = {
 	{ "losses", { .requests = 1, .faults = 4 }, USUAL },
-	{ "calls", { .requests = 1, .faults = 2 }, EVERY_CALL },
+	{ "calls", { .requests = 1, .faults = 2 }, EVERY_CALL, .probes = true },
 	{ "listener", { .requests = 1, .faults = 2, .toggles = 2 }, USUAL | SIDR },
 	{ "outage", { .requests = 1, .faults = 1, .outages = 1 }, EVERY_CALL },
 	{ "lap", { .laps = 1, .faults = 1, .outages = 1 }, EVERY_CALL, .established = true },
@@ -44,7 +44,7 @@ static bool check(const char *what)
 	if (!strcmp(what, "table"))
 		return check_all();
 	if (!strcmp(what, "schedule"))
-		return schedule_check();
+		return schedule_check() && budget_check();
 	for (size_t i = 0; i < ARRAY_SIZE(searches); i++)
 		if (!strcmp(what, searches[i].name))
 			return search(&searches[i]);

@@ -6,6 +6,7 @@
 #include "cells.h"
 #include "moves.h"
 #include "promises.h"
+#include "stock.h"
 #include "trace.h"
 
 #define OFFER(moves, ...) offer(moves, (struct move) { __VA_ARGS__ })
@@ -43,14 +44,14 @@ static union message take(struct world *w, int at)
 static void deliver(struct world *w, const struct move *move)
 {
 	trace_message(w->channel[move->at], "arrives");
-	receive(w, take(w, move->at), !move->fails);
+	receive(w, take(w, move->at), move->fails);
 }
 
 static void duplicate(struct world *w, const struct move *move)
 {
 	trace_message(w->channel[move->at], "arrives, and a copy stays in flight");
 	w->left.faults--;
-	receive(w, w->channel[move->at], true);
+	receive(w, w->channel[move->at], false);
 }
 
 static void lose(struct world *w, const struct move *move)
@@ -60,13 +61,18 @@ static void lose(struct world *w, const struct move *move)
 	past_lose(w, take(w, move->at));
 }
 
+static bool can_be_unusual(union message msg)
+{
+	return msg.type == CM_MSG_LAP || (msg.type == CM_MSG_REJ && msg.subject == CM_OF_OTHER);
+}
+
 static void list_channel(const struct world *w, struct moves *moves)
 {
 	for (int at = 0; at < CHANNEL_SIZE && w->channel[at].bits; at++) {
 		if (at && w->channel[at].bits == w->channel[at - 1].bits)
 			continue;
 		OFFER(moves, deliver, at);
-		if (w->channel[at].type == CM_MSG_LAP)
+		if (can_be_unusual(w->channel[at]))
 			OFFER(moves, deliver, at, .fails = true);
 		if (w->left.faults) {
 			OFFER(moves, lose, at);
@@ -80,7 +86,7 @@ static void list_channel(const struct world *w, struct moves *moves)
 static void forge(struct world *w, const struct move *move)
 {
 	trace_message(move->forged, "is forged");
-	receive(w, move->forged, !move->fails);
+	receive(w, move->forged, move->fails);
 }
 
 /* One of each kind that the receive path tells apart. */
@@ -116,7 +122,7 @@ static void list_forgeries(struct moves *moves, int local_id, int remote_id)
 		msg.local_id = local_id;
 		msg.remote_id = remote_id;
 		OFFER(moves, forge, .forged = msg);
-		if (msg.type == CM_MSG_LAP)
+		if (can_be_unusual(msg))
 			OFFER(moves, forge, .forged = msg, .fails = true);
 	}
 }
@@ -188,8 +194,9 @@ static void make_call(struct world *w, const struct move *move)
 /* Data can come as soon as the peer has the REP. */
 static bool data_can_come(const struct world *w, const struct end *end)
 {
-	return bounds->forged_ids ||
-	       (end->x.paired && w->ends[end->x.peer_id - 1].x.peer_id == id_of(w, end));
+	const struct exchange *peer = end->x.paired ? &w->ends[end->x.peer_id - 1].x : NULL;
+
+	return bounds->forged_ids || (peer && peer->paired && peer->peer_id == id_of(w, end));
 }
 
 /* What the exports, and the code that delivers events, check before they give an input. */
@@ -241,6 +248,7 @@ static void list_call(const struct world *w, const struct end *end, enum cm_inpu
 	/* A refused call changes nothing and is no move. But destroy cannot be refused. */
 	if (effects->drop && !is_destroy(input)) {
 		cells_reach(state, lap, input);
+		expect(stock_refuses(&end->conn, input), "a call is refused only where stock refuses it");
 	} else if (affordable(w, end, input)) {
 		OFFER(moves, is_request(input) ? request_again : make_call, at, input);
 		if (effects->send && w->left.outages && !is_request(input) &&
@@ -276,6 +284,17 @@ static void repeat_early(struct world *w, const struct move *move)
 	w->left.faults--;
 	channel_post(w, conn_message(w, end,
 				     move->input == CM_ON_LAP_FAILED ? CM_MSG_LAP : end->conn.msg));
+}
+
+/* cm_doubt_probe(), after a stranger's message. */
+static void probe(struct world *w, const struct move *move)
+{
+	struct end *end = &w->ends[move->at];
+
+	trace_move(id_of(w, end), "probes its peer");
+	w->left.faults--;
+	end->x.probed |= end->conn.state == CM_ESTABLISHED;
+	give_input(w, end, CM_ON_PROBE);
 }
 
 static void run_out(struct world *w, struct end *end, enum cm_input input)
@@ -348,10 +367,14 @@ static void list_timers(const struct world *w, const struct end *end, struct mov
 		OFFER(moves, repeat_early, at, CM_ON_TIMEOUT);
 	if (conn->lap_msg && w->left.faults && !bounds->forged_ids)
 		OFFER(moves, repeat_early, at, CM_ON_LAP_FAILED);
+	if (!conn_accepts(end, CM_ON_PROBE))
+		cells_reach(conn->state, conn->lap_state, CM_ON_PROBE);
+	else if (bounds->probes && w->left.faults)
+		OFFER(moves, probe, at);
 	if (conn->msg && w->left.outages) {
 		OFFER(moves, fail_slot, at, CM_ON_TIMEOUT);
 		OFFER(moves, fail_slot, at, CM_ON_SEND_ERROR);
-		if (cm_fsm_decide(conn->state, conn->lap_state, CM_ON_TIMEOUT).send)
+		if (decide(conn->state, conn->lap_state, CM_ON_TIMEOUT).send)
 			OFFER(moves, fail_slot, at, CM_ON_TIMEOUT, .fails = true);
 	}
 	if (conn->lap_msg && w->left.outages)

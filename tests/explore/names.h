@@ -3,7 +3,7 @@
 #ifndef NAMES_H
 #define NAMES_H
 
-#include "cm_fsm.h"
+#include "proto/fsm.h"
 
 extern const char *const state_names[], *const lap_names[], *const event_names[];
 extern const char *const msg_names[], *const input_names[], *const subject_names[];

@@ -9,7 +9,7 @@
 
 static const char introduction[] =
 	"# States\n\n"
-	"Generated from `cm_fsm.c` by `tests/explore/explore --write-page`; do not edit.\n"
+	"Generated from `proto/fsm.c` by `tests/explore/explore --write-page`; do not edit.\n"
 	"[verification.md](verification.md) says how the table is checked.\n\n"
 	"Consumers never see two of the states. An ID in LINGER has been destroyed and still\n"
 	"repeats its DREQ. DEAD is the end, and the state in which a message for no connection is\n"
@@ -69,7 +69,7 @@ static void print_effects(enum cm_input input, const struct cm_effects *effects)
 		print_message(effects->replay ? "replay" : "reply", effects->reply, effects);
 	if (effects->event)
 		item("; ", "raise %s", event_names[effects->event]);
-	if (effects->msg == CM_SLOT_EXTEND || effects->lap_msg == CM_SLOT_EXTEND)
+	if (effects->msg == CM_PENDING_EXTEND || effects->lap_msg == CM_PENDING_EXTEND)
 		item("; ", "wait longer");
 	if (effects->alt)
 		item("; ", "%s", alt_phrases[effects->alt]);
@@ -157,14 +157,14 @@ static bool connection_moves(int from, int to, enum cm_input input)
 		return false;
 	for (int state = CM_IDLE; state < CM_STATE_COUNT; state++)
 		if ((int)drawn_as(state) == from &&
-		    (int)drawn_as(cm_fsm_decide(state, CM_LAP_UNINIT, input).next) == to)
+		    (int)drawn_as(decide(state, CM_LAP_UNINIT, input).next) == to)
 			return true;
 	return false;
 }
 
 static bool lap_moves(int from, int to, enum cm_input input)
 {
-	struct cm_effects effects = cm_fsm_decide(CM_ESTABLISHED, from, input);
+	struct cm_effects effects = decide(CM_ESTABLISHED, from, input);
 
 	return !effects.next && (int)effects.next_lap == to;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* States are named here one by one: a mistake in the table's own sets must not hide itself. */
 #include "promises.h"
+#include "stock.h"
 
 #define UNANSWERED	(CM_IN(REQ_RCVD) | CM_IN(MRA_REQ_SENT))
 #define OWING		(UNANSWERED | CM_IN(REP_RCVD) | CM_IN(MRA_REP_SENT) |		\
@@ -67,7 +68,7 @@ void past_cut_off(struct world *w)
 }
 
 /*
- * Nothing acknowledges a REJ. If one is lost, the peer's RTU fetches it again;
+ * Nothing acknowledges a REJ. If one is lost, the peer's RTU fetches a DREQ;
  * but no timer covers those two, and an end established by data sends no RTU.
  */
 static void past_unrepaired(struct world *w, bool lost_rej)
@@ -82,7 +83,10 @@ static void past_unrepaired(struct world *w, bool lost_rej)
 
 void past_lose(struct world *w, union message msg)
 {
-	if (msg.type == CM_MSG_RTU || (msg.type == CM_MSG_REJ && msg.subject != CM_OF_REQ))
+	bool repair = msg.type == CM_MSG_DREQ && w->ends[msg.local_id - 1].x.answer;
+
+	if (msg.type == CM_MSG_RTU || repair ||
+	    (msg.type == CM_MSG_REJ && msg.subject != CM_OF_REQ))
 		past_unrepaired(w, msg.type == CM_MSG_REJ);
 }
 
@@ -139,7 +143,8 @@ static void promise_events(const struct end *end, const struct conn *before,
 {
 	bool moved = end->conn.state != before->state || end->conn.lap_state != before->lap_state;
 	bool unannounced = step->input == CM_ON_STALE || step->input == CM_ON_DEVICE_GONE ||
-			   step->input == CM_ON_LAP_IGNORED;
+			   step->input == CM_ON_LAP_IGNORED ||
+			   (step->received.type == CM_MSG_REJ && end->conn.state == CM_DREQ_SENT);
 	enum cm_event_type event = step->effects.event;
 
 	if (end->conn.destroyed) {
@@ -183,6 +188,7 @@ void promises_of_step(struct world *w, const struct end *end, const struct conn 
 
 	promise_resources(end);
 	promise_events(end, before, step);
+	expect(stock_could(before, &end->conn, step), "a consumer sees only what stock could show it");
 	promise_one_offer(w, end, before, step);
 	promise_no_spurious_end(w, end, before, step);
 	expect((effects->alt == CM_ALT_LOAD) ==
@@ -190,9 +196,12 @@ void promises_of_step(struct world *w, const struct end *end, const struct conn 
 	       "an alternate path takes effect on a successful APR, and only then");
 	expect(!effects->send || !w->hosts[host_of(w, end)].gone,
 	       "nothing is sent from a device that is gone");
-	/* A received message has no address handle, and becomes either the event or the reply. */
-	expect(received ? !effects->send && !(effects->reply && effects->event) : !effects->reply,
-	       "the effects are ones that cm_conn.c can carry out for this input");
+	/* A received message leaves sending to a slot, and becomes either the event or the reply. */
+	expect(received ? (!effects->send || effects->msg == CM_PENDING_START) &&
+			  !(effects->reply && effects->event) : !effects->reply,
+	       "the effects are ones that conn/step.c can carry out for this input");
+	expect(effects->reply != CM_MSG_REJ || step->received.type != CM_MSG_RTU,
+	       "a peer that is known to be established is never rejected");
 	if (step->input == CM_CALL_COMM_EST)
 		past_unrepaired(w, false);
 }

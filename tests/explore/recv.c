@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Makes a message an input, as cm_recv.c, cm_request.c, cm_lap.c and cm_reply.c do. */
+/* Makes a message an input, as the files in rx/ do. */
 #include "cells.h"
 #include "promises.h"
 #include "trace.h"
@@ -79,8 +79,9 @@ static void reply(struct world *w, const struct end *end, union message msg,
 
 	if (end && effects->replay)
 		answer = kept_by(w, end, type);
-	if (answer.type != type || (type == CM_MSG_REJ && effects->subject == CM_OF_REQ &&
-				    answer.code == CM_CODE_TIMEOUT)) {
+	if (type == CM_MSG_DREQ && answer.type == CM_MSG_REJ)
+		answer = reply_to(msg, type, 0);
+	if (answer.type != type) {
 		if (type != CM_MSG_RTU && type != CM_MSG_MRA && type != CM_MSG_DREP &&
 		    !effects->code)
 			return;
@@ -109,7 +110,20 @@ static void commit(struct world *w, struct end *end, union message msg, enum cm_
 		reply(w, end, msg, &step.effects);
 }
 
-/* cm_rx_ends_stale() */
+/* cm_clash_comm_id(). Returns the exchange that still has the message's comm ID, or NULL. */
+static struct end *clash(struct world *w, union message msg)
+{
+	struct step step = { .input = CM_ON_EXPIRY };
+	struct end *end = find_by_comm_id(w, msg);
+
+	if (!end || (end->x.passive && msg.type != CM_MSG_REP && end->x.peer_qpn == msg.tag))
+		return end;
+	if (end->conn.state == CM_LINGER)
+		conn_input(w, end, &step);
+	return end->x.exists && !end->x.finished ? end : NULL;
+}
+
+/* cm_clash_qp() */
 static bool ends_stale(struct world *w, union message msg)
 {
 	struct step step = { .input = CM_ON_STALE };
@@ -149,10 +163,10 @@ static void refuse(struct world *w, union message msg, enum cm_msg_type type, in
 /* cm_recv_request() */
 static void receive_request(struct world *w, union message msg)
 {
-	struct end *end = find_by_comm_id(w, msg);
+	struct end *end = clash(w, msg);
 	bool sidr = msg.type == CM_MSG_SIDR_REQ;
 
-	if (end && (!end->x.finished || (end->x.passive && end->x.peer_qpn == msg.tag))) {
+	if (end) {
 		commit(w, end, msg, sidr ? CM_RX_SIDR_REQ_AGAIN : CM_RX_REQ_AGAIN);
 	} else if (!sidr && ends_stale(w, msg)) {
 		refuse(w, msg, CM_MSG_REJ, CM_CODE_STALE);
@@ -170,7 +184,7 @@ static void receive_request(struct world *w, union message msg)
 	}
 }
 
-/* cm_rejects_stale_rep() */
+/* cm_attempt_note_stale_rep() */
 static void receive_stale_rep(struct world *w, struct end *end, union message msg)
 {
 	if (end->x.stale_id) {
@@ -185,7 +199,6 @@ static void receive_stale_rep(struct world *w, struct end *end, union message ms
 static void receive_rep(struct world *w, union message msg)
 {
 	struct end *end = find(w, msg, MATCH_PAIRED | MATCH_UNPAIRED);
-	struct end *holder = find_by_comm_id(w, msg);
 
 	if (end && end->x.paired) {
 		commit(w, end, msg, CM_RX_REP_AGAIN);
@@ -193,7 +206,7 @@ static void receive_rep(struct world *w, union message msg)
 		commit(w, end, msg, CM_RX_REP);
 	} else if (end->x.stale_id == msg.local_id) {
 		commit(w, end, msg, CM_RX_REP_STALE);
-	} else if (holder && !holder->x.finished) {
+	} else if (clash(w, msg)) {
 		trace("dropped: its comm ID is in use");
 	} else if (ends_stale(w, msg)) {
 		receive_stale_rep(w, end, msg);
@@ -202,6 +215,31 @@ static void receive_rep(struct world *w, union message msg)
 			pair(w, end, msg);
 		commit(w, end, msg, CM_RX_REP);
 	}
+}
+
+/* cm_recv_mra_of_req() */
+static void receive_mra_of_req(struct world *w, union message msg)
+{
+	struct end *end = find(w, msg, MATCH_UNPAIRED);
+
+	if (end && end->conn.state && conn_accepts(end, CM_RX_MRA_OF_REQ))
+		end->x.peer_id = msg.local_id;
+	commit(w, end, msg, CM_RX_MRA_OF_REQ);
+}
+
+/* cm_recv_rej() */
+static void receive_rej(struct world *w, union message msg, bool rep_unseen)
+{
+	struct end *end = find_rejected(w, msg);
+
+	if (end && end->x.probed && msg.subject == CM_OF_REP && msg.code == CM_CODE_INVALID_COMM_ID)
+		trace("taken as the answer to a probe");
+	else if (msg.code == CM_CODE_STALE)
+		commit(w, end, msg, CM_RX_REJ_STALE);
+	else if (rep_unseen && end && end->conn.state == CM_REP_RCVD)
+		commit(w, end, msg, CM_RX_REJ_REP_UNSEEN);
+	else
+		commit(w, end, msg, CM_RX_REJ);
 }
 
 /* cm_recv_lap() */
@@ -232,7 +270,7 @@ static void receive_apr(struct world *w, union message msg)
 		commit(w, end, msg, msg.code ? CM_RX_APR_REFUSED : CM_RX_APR_ACCEPTED);
 }
 
-void receive(struct world *w, union message msg, bool path_usable)
+void receive(struct world *w, union message msg, bool unusual)
 {
 	if (w->hosts[msg.to].gone)
 		return;
@@ -250,14 +288,13 @@ void receive(struct world *w, union message msg, bool path_usable)
 		break;
 	case CM_MSG_MRA:
 		if (msg.subject == CM_OF_REQ)
-			commit(w, find(w, msg, MATCH_UNPAIRED), msg, CM_RX_MRA_OF_REQ);
+			receive_mra_of_req(w, msg);
 		else
 			commit(w, find(w, msg, MATCH_PAIRED), msg,
 			       msg.subject == CM_OF_REP ? CM_RX_MRA_OF_REP : CM_RX_MRA_OF_LAP);
 		break;
 	case CM_MSG_REJ:
-		commit(w, find_rejected(w, msg), msg,
-		       msg.code == CM_CODE_STALE ? CM_RX_REJ_STALE : CM_RX_REJ);
+		receive_rej(w, msg, unusual);
 		break;
 	case CM_MSG_DREQ:
 		commit(w, find(w, msg, MATCH_PAIRED), msg, CM_RX_DREQ);
@@ -269,7 +306,7 @@ void receive(struct world *w, union message msg, bool path_usable)
 		commit(w, find(w, msg, MATCH_UNPAIRED), msg, CM_RX_SIDR_REP);
 		break;
 	case CM_MSG_LAP:
-		receive_lap(w, msg, path_usable);
+		receive_lap(w, msg, !unusual);
 		break;
 	case CM_MSG_APR:
 		receive_apr(w, msg);

@@ -4,6 +4,11 @@
 
 #include <stdbool.h>
 
+#define MS	1000ULL
+#define SECOND	(1000 * MS)
+#define START	(1000 * SECOND)
+
 bool schedule_check(void);
+bool budget_check(void);
 
 #endif /* SCHEDULE_H */

@@ -3,7 +3,7 @@
 #ifndef WORLD_H
 #define WORLD_H
 
-#include "cm_fsm.h"
+#include "proto/fsm.h"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 
@@ -40,12 +40,13 @@ struct exchange {
 	u32 qp_free : 1;
 	u32 finished : 1;
 	u32 forgotten : 1;
-	u32 peer_id : 4;
+	u32 probed : 1;
+	u32 peer_id : 4;	/* before it is paired, from an MRA */
 	u32 peer_qpn : 2;	/* which also stands for the digest of a request */
 	u32 answer : 4;
 	u32 answer_code : 5;
 	u32 answer_id : 4;
-	u32 stale_id : 5;	/* the attempt's, but struct conn is full */
+	u32 stale_id : 4;	/* the attempt's, but struct conn is full */
 };
 
 /* And in struct cm_conn. With a @state of 0 there is none. */
@@ -114,6 +115,7 @@ struct world {
  * @calls: The consumers' calls, as bits of enum cm_input.
  * @established: Runs begin with one connection up.
  * @both_ask: New IDs make requests on B, as well as on A.
+ * @probes: An end may probe its peer, which counts as a fault.
  * @forged_ids: If not 0, B sends any message at any time, and A has this many comm IDs.
  */
 struct bounds {
@@ -122,6 +124,7 @@ struct bounds {
 	u32 calls;
 	bool established;
 	bool both_ask;
+	bool probes;
 	u8 forged_ids;
 };
 
@@ -165,6 +168,7 @@ bool conn_accepts(const struct end *end, enum cm_input input);
 bool conn_input(struct world *w, struct end *end, struct step *step);
 
 /* recv.c */
-void receive(struct world *w, union message msg, bool path_usable);
+/* With @unusual a LAP's path is unusable, or a REJ finds the REP's event undelivered. */
+void receive(struct world *w, union message msg, bool unusual);
 
 #endif /* WORLD_H */

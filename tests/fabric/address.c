@@ -24,7 +24,7 @@ u16 fabric_port_pkey(const struct fabric_port *port, unsigned int index)
 		{ FABRIC_PKEY_DEFAULT, FABRIC_PKEY_LIMITED, FABRIC_PKEY_FULL },
 	};
 
-	return index < FABRIC_PKEYS ? pkeys[port->num - 1][index] : 0;
+	return index < port->fabric->pkeys ? pkeys[port->num - 1][index] : 0;
 }
 
 unsigned int fabric_port_host(struct ib_device *device, u32 port)
@@ -107,7 +107,8 @@ void fabric_path(const struct fabric *fabric, unsigned int from, unsigned int to
 		.packet_life_time = 16,
 	};
 	if (fabric_is_roce(fabric)) {
-		path->rec_type = SA_PATH_REC_TYPE_ROCE_V2;
+		path->rec_type = fabric->traits.roce_v1_only ? SA_PATH_REC_TYPE_ROCE_V1 :
+							       SA_PATH_REC_TYPE_ROCE_V2;
 		path->roce.route_resolved = true;
 		sa_path_set_dmac(path, dst.mac);
 	} else {
@@ -136,6 +137,7 @@ void fabric_packet_init(const struct fabric *fabric, unsigned int from, unsigned
 		packet->src.gid = (union ib_gid) {};
 		packet->dst.gid = (union ib_gid) {};
 	}
+	packet->roce_v1 = fabric->traits.roce_v1_only;
 	packet->src_qp = 1;
 	packet->dst_qp = 1;
 	packet->pkey = FABRIC_PKEY_DEFAULT;

@@ -15,11 +15,13 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
 	const struct fabric_device_config *config = &to_fabric_device(device)->config;
+	struct fabric *fabric = to_fabric_device(device)->fabric;
 
 	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
 	attr->device_cap_flags = config->cap_flags;
 	attr->local_ca_ack_delay = config->ack_delay;
-	attr->max_pkeys = FABRIC_PKEYS;
+	attr->max_pkeys = fabric->pkeys;
+	attr->max_ah = config->max_ah ?: fabric->traits.max_ah ?: INT_MAX;
 	attr->max_send_sge = 2;
 	attr->max_recv_sge = 1;
 	return 0;
@@ -36,7 +38,7 @@ static int query_port(struct ib_device *device, u32 num, struct ib_port_attr *at
 	attr->active_width = IB_WIDTH_4X;
 	attr->active_speed = IB_SPEED_SDR;
 	attr->gid_tbl_len = fabric_is_roce(port->fabric) ? ROCE_GIDS : IB_GIDS;
-	attr->pkey_tbl_len = FABRIC_PKEYS;
+	attr->pkey_tbl_len = port->fabric->pkeys;
 	attr->port_cap_flags = port->cap_flags;
 	attr->lid = fabric_host_addr(port->fabric, port->host).lid;
 	attr->lmc = port->fabric->config.lmc;
@@ -57,6 +59,10 @@ static int get_port_immutable(struct ib_device *device, u32 num, struct ib_port_
 	port->core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM;
 	if (fabric_is_roce(dev->fabric))
 		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	if (dev->fabric->traits.roce_v1_only)
+		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE;
+	if (dev->fabric->traits.roce_v2_only)
+		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	if (dev->fabric->config.link == FABRIC_OPA)
 		port->core_cap_flags |= RDMA_CORE_CAP_OPA_AH;
 	/* And without MADs: ib_core leaks its agent for a port that has neither CM nor SMI. */
@@ -224,7 +230,9 @@ struct fabric *fabric_create(const struct fabric_config *config)
 	if (!fabric)
 		return ERR_PTR(-ENOMEM);
 	fabric->config = *config;
+	fabric_driver_init(fabric);
 	spin_lock_init(&fabric->lock);
+	INIT_LIST_HEAD(&fabric->mappings);
 	for (i = 0; i < ARRAY_SIZE(fabric->ports); i++) {
 		fabric->ports[i].fabric = fabric;
 		fabric->ports[i].host = i + 1;
@@ -255,6 +263,7 @@ void fabric_destroy(struct fabric *fabric)
 		if (fabric->devices[slot])
 			fabric_remove_device(&fabric->devices[slot]->ib);
 	fabric_link_stop(fabric);
+	fabric_hypervisor_stop(fabric);
 	WARN(fabric_count(fabric, FABRIC_AH_LIVE), "an address handle outlived its device");
 	kvfree(fabric->capture);
 	ida_free(&subnets, fabric->subnet);

@@ -23,7 +23,10 @@
 /* Hosts from here to 0xfffe have their own GID and the router's LID and MAC. */
 #define FABRIC_FIRST_ROUTED	0x8000
 
-/* Every port has these. Port 1 lists them in this order; port 2 swaps the last two. */
+/*
+ * Every port has these, but that a real RoCE driver has only the first. Port 1
+ * lists them in this order; port 2 swaps the last two.
+ */
 #define FABRIC_PKEY_DEFAULT	0xffff
 #define FABRIC_PKEY_FULL	0x8001
 #define FABRIC_PKEY_LIMITED	0x0002
@@ -33,9 +36,26 @@
 
 enum fabric_link {
 	FABRIC_IB,
-	FABRIC_OPA,		/* OPA addressing; every LID is above 16 bits */
+	FABRIC_OPA,		/* always with FABRIC_HFI1; every LID is above 16 bits */
 	FABRIC_ROCE_IPV4,
 	FABRIC_ROCE_IPV6,
+};
+
+/* The driver that a fabric's devices imitate. See Documentation/drivers.md. */
+enum fabric_driver {
+	FABRIC_PLAIN,		/* none: it reports everything, and has no limits */
+	FABRIC_MLX5_IB,
+	FABRIC_MLX5_IB_OLD,	/* with firmware that lacks set_deth_sqpn */
+	FABRIC_MLX5_ROCE,
+	FABRIC_MLX4_ROCE,
+	FABRIC_MLX4_VF,		/* on InfiniBand */
+	FABRIC_HFI1,
+	FABRIC_IRDMA,
+	FABRIC_BNXT_RE,
+	FABRIC_ERDMA,
+	FABRIC_QEDR,
+	FABRIC_HNS,
+	FABRIC_OCRDMA,		/* an adapter that has only RoCE v1 */
 };
 
 struct fabric;
@@ -58,6 +78,8 @@ struct fabric_packet {
 	u16 len;		/* of the MAD; less than its size truncates it */
 	bool header_uncounted;	/* the completion's length omits the GRH, as qedr's does */
 	u8 sl;
+	bool tagged;		/* with @vlan, which may be 0; FABRIC_PLAIN knows no tags */
+	u16 vlan;
 	struct ib_mad mad;
 };
 
@@ -84,6 +106,7 @@ struct fabric_config {
 	unsigned int ring_size;	/* 0, or fewer receive buffers than the MAD layer posts */
 	/* RoCE: hosts up to this one have permanent neighbours. The rest never resolve. */
 	unsigned int last_neighbour;
+	enum fabric_driver driver;
 
 	/* The raw endpoint: gets every packet that is not for a port. Optional. */
 	void (*receive)(void *context, const struct fabric_packet *packet);
@@ -97,6 +120,7 @@ struct fabric_device_config {
 	u8 ack_delay;
 	u64 cap_flags;
 	u8 ports_without_cm;	/* BIT(port number) */
+	int max_ah;		/* 0, or instead of the limit of a driver that has one */
 };
 
 /* Rates are per million packets, sent or injected. */
@@ -115,6 +139,8 @@ struct fabric_faults {
 	unsigned int fail_post, fail_completion, fail_ah;
 	/* Creating an address handle sleeps this long, or spins if it may not sleep. */
 	unsigned int ah_delay_us;
+	/* FABRIC_MLX5_IB: BIT(P_Key index) for those whose sends complete and go nowhere. */
+	unsigned int pkeys_without_qp;
 };
 
 enum fabric_counter {
@@ -122,7 +148,7 @@ enum fabric_counter {
 	FABRIC_RECEIVED,	/* packets put in a receive buffer */
 	FABRIC_LOST,		/* by fate */
 	FABRIC_OVERRUNS,	/* packets that found the receive ring empty */
-	FABRIC_REFUSED,		/* wrong QP or partition, or a removed port */
+	FABRIC_REFUSED,		/* wrong QP or partition, a removed port, or by the driver */
 	FABRIC_POST_ERRORS,
 	FABRIC_COMPLETION_ERRORS,
 	FABRIC_WITHHELD,	/* completions being withheld now */
@@ -171,10 +197,14 @@ const struct ib_gid_attr *fabric_path_sgid(struct ib_device *device, struct sa_p
 void fabric_packet_init(const struct fabric *fabric, unsigned int from, unsigned int to,
 			struct fabric_packet *packet);
 void fabric_inject(struct fabric *fabric, const struct fabric_packet *packet);
+/* Delivers it then, with no fault and no filter. */
+void fabric_deliver_at(struct fabric *fabric, const struct fabric_packet *packet, ktime_t time);
 /* Replaces the faults and reseeds them. NULL ends them all. */
 void fabric_set_faults(struct fabric *fabric, const struct fabric_faults *faults);
 void fabric_release_completions(struct fabric *fabric);
 long fabric_count(const struct fabric *fabric, enum fabric_counter counter);
+/* FABRIC_MLX4_VF: what peers know a local communication ID as, or -1 if it has no mapping. */
+s64 fabric_wire_id(struct fabric *fabric, u32 id);
 
 /* Capture, of packets as they are sent or injected, lost ones too. These sleep. */
 int fabric_capture_start(struct fabric *fabric, unsigned int max_packets);

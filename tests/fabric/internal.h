@@ -10,6 +10,41 @@
 #define FABRIC_PKEYS		3
 #define FABRIC_ICRC_BYTES	4
 
+/* When a RoCE completion has IB_WC_WITH_VLAN. */
+enum fabric_vlan_report {
+	FABRIC_VLAN_IF_TAGGED,
+	FABRIC_VLAN_UNLESS_0,
+	FABRIC_VLAN_IF_CONFIGURED,	/* if the port has a net device on it */
+	FABRIC_VLAN_ALWAYS,	/* with 0xffff for no tag */
+	FABRIC_VLAN_NEVER,
+};
+
+/* How a driver departs from FABRIC_PLAIN, which is all zeros. */
+struct fabric_traits {
+	bool roce_v1_only, roce_v2_only;
+	bool lid_in_gid;	/* a GRH only holds long LIDs, and is never on the wire */
+	bool hypervisor;
+
+	/* Address handles. */
+	int max_ah;		/* 0 for INT_MAX */
+	int ah_error;		/* beyond max_ah; 0 if the driver does not count them */
+	unsigned int ah_us, ah_polled_us;	/* for a caller that may sleep, and any other */
+	bool ah_always_sleeps;
+
+	/* Sending. */
+	int post_error;		/* 0 for -EIO */
+	bool first_pkey_only;
+	bool qp_per_pkey;
+	u8 ecn_set, ecn_cleared;
+	bool ipv4_without_tos;
+
+	/* Receive completions. */
+	enum fabric_vlan_report vlan;
+	bool smac;
+	bool no_header_type;
+	bool header_uncounted;
+};
+
 /* Ports belong to the fabric, so that packets in flight can outlive a device. */
 struct fabric_port {
 	struct fabric *fabric;
@@ -19,8 +54,9 @@ struct fabric_port {
 	bool gid_is_set;
 	union ib_gid gid;
 	struct net_device *netdev;
-	spinlock_t lock;	/* qp, its queues, and leaving */
+	spinlock_t lock;	/* all below, and the queues of qp */
 	struct fabric_qp *qp;
+	unsigned int received;
 	bool leaving;
 };
 
@@ -29,10 +65,13 @@ struct fabric_device {
 	struct fabric *fabric;
 	struct fabric_device_config config;
 	unsigned int slot;
+	atomic_t ah_count;
 };
 
 struct fabric {
 	struct fabric_config config;
+	struct fabric_traits traits;
+	unsigned int pkeys;
 	u8 subnet;		/* keeps apart the addresses of fabrics that coexist */
 	struct fabric_device *devices[FABRIC_MAX_DEVICES];
 	struct fabric_port ports[FABRIC_MAX_DEVICES * FABRIC_PORTS];
@@ -45,6 +84,8 @@ struct fabric {
 	struct rnd_state random;
 	struct timerqueue_head delayed;
 	struct fabric_capture *capture;
+	struct list_head mappings;
+	u32 next_wire_id;
 };
 
 static inline struct fabric_device *to_fabric_device(struct ib_device *device)
@@ -69,6 +110,11 @@ static inline void fabric_inc(struct fabric *fabric, enum fabric_counter counter
 	atomic_long_inc(&fabric->counters[counter]);
 }
 
+static inline bool fabric_in_atomic(void)
+{
+	return irqs_disabled() || preempt_count();
+}
+
 /* address.c */
 u16 fabric_port_pkey(const struct fabric_port *port, unsigned int index);
 void fabric_network_header(const struct fabric *fabric, const struct fabric_packet *packet,
@@ -78,6 +124,19 @@ enum rdma_network_type fabric_network_type(const struct fabric *fabric,
 
 /* capture.c */
 void fabric_capture_packet(struct fabric *fabric, const struct fabric_packet *packet);
+
+/* drivers.c */
+void fabric_driver_init(struct fabric *fabric);
+int fabric_driver_create_ah(struct fabric_device *dev, struct rdma_ah_attr *attr, bool sleepable);
+bool fabric_driver_send(struct fabric_port *port, const struct rdma_ah_attr *ah, u16 pkey_index,
+			struct fabric_packet *packet);
+void fabric_driver_receive(struct fabric_port *port, const struct fabric_packet *packet,
+			   struct ib_wc *wc, union rdma_network_hdr *header);
+
+/* hypervisor.c */
+bool fabric_hypervisor_send(struct fabric *fabric, struct ib_mad *mad);
+bool fabric_hypervisor_receive(struct fabric *fabric, struct ib_mad *mad);
+void fabric_hypervisor_stop(struct fabric *fabric);
 
 /* link.c */
 int fabric_link_start(struct fabric *fabric);

@@ -9,11 +9,24 @@ struct delayed_packet {
 	struct fabric_packet packet;
 };
 
+/* Not inline, so that other drivers' packets do not pay for the copy's room. */
+static noinline void deliver_to_guest(struct fabric_port *port, const struct fabric_packet *packet)
+{
+	struct fabric_packet translated = *packet;
+
+	if (fabric_hypervisor_receive(port->fabric, &translated.mad))
+		fabric_port_receive(port, &translated);
+	else
+		fabric_inc(port->fabric, FABRIC_REFUSED);
+}
+
 static void deliver(struct fabric *fabric, const struct fabric_packet *packet)
 {
 	unsigned int index = fabric_addr_host(fabric, &packet->dst) - 1;
 
-	if (index < ARRAY_SIZE(fabric->ports))
+	if (index < ARRAY_SIZE(fabric->ports) && fabric->traits.hypervisor)
+		deliver_to_guest(&fabric->ports[index], packet);
+	else if (index < ARRAY_SIZE(fabric->ports))
 		fabric_port_receive(&fabric->ports[index], packet);
 	else if (fabric->config.receive)
 		fabric->config.receive(fabric->config.context, packet);
@@ -60,7 +73,7 @@ static int delay_thread(void *data)
 	return 0;
 }
 
-static void delay(struct fabric *fabric, const struct fabric_packet *packet, unsigned int us)
+static void delay(struct fabric *fabric, const struct fabric_packet *packet, ktime_t time)
 {
 	struct delayed_packet *delayed = kmalloc(sizeof(*delayed), GFP_ATOMIC | __GFP_NOWARN);
 	unsigned long flags;
@@ -70,7 +83,7 @@ static void delay(struct fabric *fabric, const struct fabric_packet *packet, uns
 		return;
 	}
 	timerqueue_init(&delayed->node);
-	delayed->node.expires = ktime_add_us(ktime_get(), us);
+	delayed->node.expires = time;
 	delayed->packet = *packet;
 
 	spin_lock_irqsave(&fabric->lock, flags);
@@ -121,7 +134,7 @@ static void draw_fate(struct fabric *fabric, bool posted, struct fabric_fate *fa
 
 	fate->withhold = faults->withhold;
 	if (fails(fabric, &faults->fail_post, faults->post_error_ppm))
-		fate->post_error = -EIO;
+		fate->post_error = fabric->traits.post_error ?: -EIO;
 	else if (fails(fabric, &faults->fail_completion, faults->completion_error_ppm))
 		fate->status = IB_WC_GENERAL_ERR;
 }
@@ -170,7 +183,7 @@ void fabric_transmit(struct fabric *fabric, const struct fabric_packet *packet,
 	}
 	for (copy = 0; copy <= fate->duplicates; copy++) {
 		if (fate->delay_us)
-			delay(fabric, packet, fate->delay_us);
+			delay(fabric, packet, ktime_add_us(ktime_get(), fate->delay_us));
 		else
 			deliver(fabric, packet);
 	}
@@ -186,6 +199,12 @@ void fabric_inject(struct fabric *fabric, const struct fabric_packet *packet)
 	fabric_transmit(fabric, packet, &fate);
 }
 EXPORT_SYMBOL_GPL(fabric_inject);
+
+void fabric_deliver_at(struct fabric *fabric, const struct fabric_packet *packet, ktime_t time)
+{
+	delay(fabric, packet, time);
+}
+EXPORT_SYMBOL_GPL(fabric_deliver_at);
 
 void fabric_set_faults(struct fabric *fabric, const struct fabric_faults *faults)
 {

@@ -139,10 +139,14 @@ EXPORT_SYMBOL_GPL(fabric_set_neighbour);
 
 static bool has_gid(struct ib_device *device, u32 num, unsigned int host)
 {
-	union ib_gid gid = fabric_host_addr(to_fabric_device(device)->fabric, host).gid;
+	struct fabric *fabric = to_fabric_device(device)->fabric;
+	union ib_gid gid = fabric_host_addr(fabric, host).gid;
+	enum ib_gid_type type = IB_GID_TYPE_ROCE_UDP_ENCAP;
 	const struct ib_gid_attr *attr;
 
-	attr = rdma_find_gid_by_port(device, &gid, IB_GID_TYPE_ROCE_UDP_ENCAP, num, NULL);
+	if (fabric->traits.roce_v1_only)
+		type = IB_GID_TYPE_ROCE;
+	attr = rdma_find_gid_by_port(device, &gid, type, num, NULL);
 	if (IS_ERR(attr))
 		return false;
 	rdma_put_gid_attr(attr);
@@ -236,9 +240,12 @@ int fabric_netdev_create(struct ib_device *device, u32 num)
 
 void fabric_netdev_destroy(struct fabric_port *port)
 {
-	if (!port->netdev)
+	struct net_device *netdev = port->netdev;
+
+	if (!netdev)
 		return;
-	unregister_netdev(port->netdev);
-	free_netdev(port->netdev);
-	port->netdev = NULL;
+	/* First, since receiving reads it under RCU and unregistering waits for a grace period. */
+	WRITE_ONCE(port->netdev, NULL);
+	unregister_netdev(netdev);
+	free_netdev(netdev);
 }

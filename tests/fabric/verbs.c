@@ -54,7 +54,7 @@ static int pd_noop(struct ib_pd *pd, struct ib_udata *udata)
 
 static void note_ah_context(struct fabric *fabric)
 {
-	if (irqs_disabled() || preempt_count())
+	if (fabric_in_atomic())
 		fabric_inc(fabric, FABRIC_AH_ATOMIC);
 }
 
@@ -70,13 +70,16 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init, struct ib
 		fsleep(delay_us);
 	else if (delay_us)
 		udelay(delay_us);
+
+	/* The core holds the GID attribute for as long as the handle lives. */
+	to_ah(ah)->attr = *init->ah_attr;
+	if (!err && fabric->config.driver)
+		err = fabric_driver_create_ah(to_fabric_device(ah->device), &to_ah(ah)->attr,
+					      sleepable);
 	if (err) {
 		fabric_inc(fabric, FABRIC_AH_ERRORS);
 		return err;
 	}
-
-	/* The core holds the GID attribute for as long as the handle lives. */
-	to_ah(ah)->attr = *init->ah_attr;
 	fabric_inc(fabric, FABRIC_AH_MADE);
 	fabric_inc(fabric, FABRIC_AH_LIVE);
 	return 0;
@@ -88,6 +91,8 @@ static int destroy_ah(struct ib_ah *ah, u32 flags)
 
 	WARN(atomic_read(&to_ah(ah)->withheld), "address handle destroyed before its send completed");
 	note_ah_context(fabric);
+	if (fabric->config.driver)
+		atomic_dec(&to_fabric_device(ah->device)->ah_count);
 	atomic_long_dec(&fabric->counters[FABRIC_AH_LIVE]);
 	return 0;
 }
@@ -277,6 +282,15 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	if (err)
 		return err;
 
+	if (fabric->config.driver &&
+	    !fabric_driver_send(qp->port, &send.ah->attr, ud_wr(wr)->pkey_index, &packet)) {
+		fabric_inc(fabric, FABRIC_REFUSED);
+		spin_lock_irqsave(&qp->port->lock, flags);
+		complete_send(qp, &send);
+		spin_unlock_irqrestore(&qp->port->lock, flags);
+		return 0;
+	}
+
 	fabric_decide(fabric, &packet, true, &fate);
 	fabric_inc(fabric, fate.post_error ? FABRIC_POST_ERRORS : FABRIC_SENT);
 	if (fate.post_error)
@@ -319,7 +333,7 @@ static unsigned int find_pkey(const struct fabric_port *port, u16 pkey)
 	for (index = 0; index < FABRIC_PKEYS; index++)
 		if (!((fabric_port_pkey(port, index) ^ pkey) & 0x7fff))
 			break;
-	return index;
+	return index < port->fabric->pkeys ? index : FABRIC_PKEYS;
 }
 
 static enum fabric_counter receive(struct fabric_port *port, const struct fabric_packet *packet)
@@ -330,7 +344,7 @@ static enum fabric_counter receive(struct fabric_port *port, const struct fabric
 		.opcode = IB_WC_RECV,
 		.byte_len = packet->len + (packet->header_uncounted ? 0 : sizeof(struct ib_grh)),
 		.src_qp = packet->src_qp,
-		.slid = packet->src.lid,
+		.slid = (u16)packet->src.lid,
 		.wc_flags = packet->grh ? IB_WC_GRH : 0,
 		.pkey_index = find_pkey(port, packet->pkey),
 		.sl = packet->sl,
@@ -351,6 +365,8 @@ static enum fabric_counter receive(struct fabric_port *port, const struct fabric
 
 	fabric_network_header(fabric, packet, buffer.data);
 	memcpy(buffer.data + sizeof(struct ib_grh), &packet->mad, packet->len);
+	if (fabric->config.driver)
+		fabric_driver_receive(port, packet, &wc, buffer.data);
 	wc.wr_cqe = buffer.cqe;
 	wc.qp = &port->qp->ib;
 	complete_wc(port->qp->ib.recv_cq, &wc);

@@ -10,13 +10,15 @@ static void bed_release(void *data)
 	struct kunit *test = bed->test;
 
 	slab_stop_failing();
-	KUNIT_EXPECT_EQ(test, fabric_count(bed->fabric, FABRIC_AH_ATOMIC), 0);
+	if (admin_module_is_ours())
+		KUNIT_EXPECT_EQ(test, fabric_count(bed->fabric, FABRIC_AH_ATOMIC), 0);
 	fabric_destroy(bed->fabric);
 	if (bed->client)
 		put_device(&bed->client->dev);
 	if (bed->server)
 		put_device(&bed->server->dev);
-	assert_eventually(test, !admin_stat(test, "live", NULL));
+	if (admin_module_is_ours())
+		assert_eventually(test, !admin_stat(test, "live", NULL));
 }
 
 static struct ib_device *add_device(struct bed *bed)

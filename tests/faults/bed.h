@@ -8,7 +8,7 @@
 #include "consumer/admin.h"
 #include "consumer/calls.h"
 #include "consumer/gate.h"
-#include "forge.h"
+#include "fabric/wire.h"
 
 /* Port 1 of each device. Port 2 is the next host. */
 #define CLIENT_HOST 1

@@ -55,9 +55,6 @@ static void expect_sane(struct kunit *test, const struct ib_cm_event *event)
 	case IB_CM_REQ_RECEIVED:
 		KUNIT_EXPECT_TRUE(test, req->qp_type == IB_QPT_RC || req->qp_type == IB_QPT_UC ||
 					req->qp_type == IB_QPT_XRC_TGT);
-		KUNIT_EXPECT_GE(test, req->primary_path->mtu, IB_MTU_256);
-		KUNIT_EXPECT_LE(test, req->primary_path->mtu,
-				link_param(test) == FABRIC_OPA ? (u8)OPA_MTU_10240 : (u8)IB_MTU_4096);
 		KUNIT_EXPECT_TRUE(test, req->port == 1 || req->port == 2);
 		break;
 	case IB_CM_REJ_RECEIVED:
@@ -143,8 +140,6 @@ static void make_plausible(struct fuzzer *fuzzer, struct fabric_packet *packet)
 	struct pair *pair = fuzzer->pair;
 	bool to_client = fuzzer->target == pair->active;
 	struct endpoint *peer = pair_other(pair, fuzzer->target);
-	struct cm_dreq_msg *dreq = (void *)&packet->mad;
-	struct cm_lap_msg *lap = (void *)&packet->mad;
 	u32 qpn = to_client ? pair->req.qp_num : pair->rep.qp_num;
 
 	fabric_packet_init(fuzzer->bed->fabric, to_client ? SERVER_HOST : CLIENT_HOST,
@@ -152,14 +147,14 @@ static void make_plausible(struct fuzzer *fuzzer, struct fabric_packet *packet)
 	packet->src_qp = 2;
 	packet->mad = fuzzer->samples[below(&fuzzer->random, ATTRIBUTES)];
 
-	if (is_a(packet, CM_REQ_ATTR_ID) || is_a(packet, CM_SIDR_REQ_ATTR_ID)) {
+	if (wire_type(packet) == REQ || wire_type(packet) == SIDR_REQ) {
 		/* A duplicate, a stale connection or a new request. */
 		memcpy(packet->mad.data + 8, &pair->req.service_id, sizeof(__be64));
 		if (below(&fuzzer->random, 4))
 			prandom_bytes_state(&fuzzer->random, comm_ids(packet), sizeof(__be32));
-		if (is_a(packet, CM_REQ_ATTR_ID) && below(&fuzzer->random, 4))
-			IBA_SET(CM_REQ_LOCAL_QPN, (struct cm_req_msg *)&packet->mad, fresh_qpn());
-	} else if (is_a(packet, CM_SIDR_REP_ATTR_ID)) {
+		if (wire_type(packet) == REQ && below(&fuzzer->random, 4))
+			wire_set(packet, QPN, fresh_qpn());
+	} else if (wire_type(packet) == SIDR_REP) {
 		comm_ids(packet)[0] = fuzzer->target->id->local_id;
 	} else {
 		if (peer)
@@ -167,16 +162,14 @@ static void make_plausible(struct fuzzer *fuzzer, struct fabric_packet *packet)
 		comm_ids(packet)[1] = fuzzer->target->id->local_id;
 	}
 
-	if (is_a(packet, CM_DREQ_ATTR_ID))
-		IBA_SET(CM_DREQ_REMOTE_QPN_EECN, dreq, qpn);
-	if (is_a(packet, CM_LAP_ATTR_ID))
-		IBA_SET(CM_LAP_REMOTE_QPN_EECN, lap, qpn);
-	if (is_a(packet, CM_APR_ATTR_ID))
+	if (wire_type(packet) == DREQ || wire_type(packet) == LAP)
+		wire_set(packet, QPN, qpn);
+	if (wire_type(packet) == APR)
 		packet->mad.mad_hdr.tid = fuzzer->samples[0x19 - FIRST_ATTRIBUTE].mad_hdr.tid;
 	/* Which message it answers. */
-	if (is_a(packet, CM_MRA_ATTR_ID) || is_a(packet, CM_REJ_ATTR_ID))
+	if (wire_type(packet) == MRA || wire_type(packet) == REJ)
 		packet->mad.data[8] = below(&fuzzer->random, 4) << 6;
-	if (is_a(packet, CM_REJ_ATTR_ID))
+	if (wire_type(packet) == REJ)
 		packet->mad.data[11] = below(&fuzzer->random, 2) ? below(&fuzzer->random, 37) :
 								   IB_CM_REJ_TIMEOUT;
 }
@@ -249,7 +242,8 @@ static bool is_malformed(struct kunit *test, const struct fabric_packet *packet)
 	/* On RoCE this much missing looks like a driver that does not count the network header. */
 	size_t unnoticed = link_param(test) >= FABRIC_ROCE_IPV4 ? sizeof(struct ib_grh) : 0;
 
-	return packet->len + unnoticed < sizeof(packet->mad) || hdr->class_version != 2 ||
+	/* No message does without its two comm IDs, or their like. */
+	return packet->len + unnoticed < IB_MGMT_MAD_HDR + 8 || hdr->class_version != 2 ||
 	       be16_to_cpu(hdr->attr_id) - FIRST_ATTRIBUTE + 0U >= ATTRIBUTES;
 }
 

@@ -4,7 +4,7 @@
  * counted by name, a connection made beforehand is still served, and there is
  * room again afterwards.
  */
-#include <linux/sched/stat.h>
+#include <linux/sched/signal.h>
 #include <trace/events/printk.h>
 
 #include "bed.h"
@@ -91,11 +91,10 @@ static void request(struct trial *trial, unsigned int host)
 static void sidr_request(struct trial *trial, unsigned int host)
 {
 	struct fabric_packet packet;
-	struct cm_sidr_req_msg *req = forge(trial->bed->fabric, host, SERVER_HOST,
-					    CM_SIDR_REQ_ATTR_ID, fresh_qpn(), &packet);
 
-	IBA_SET(CM_SIDR_REQ_PARTITION_KEY, req, FABRIC_PKEY_DEFAULT);
-	IBA_SET(CM_SIDR_REQ_SERVICEID, req, be64_to_cpu(trial->service_id));
+	forge(trial->bed->fabric, host, SERVER_HOST, SIDR_REQ, fresh_qpn(), &packet);
+	wire_put(&packet, { PKEY, FABRIC_PKEY_DEFAULT },
+		 { SERVICE_ID, be64_to_cpu(trial->service_id) });
 	bed_inject(trial->bed, &packet);
 }
 
@@ -151,7 +150,7 @@ static void a_request_counts_until_its_rtu(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
 	KUNIT_ASSERT_EQ(test, atomic_read(&trial->packets), LIMIT);
 
-	forge_answer(&trial->last, CM_RTU_ATTR_ID, &rtu);
+	forge_answer(&trial->last, RTU, &rtu);
 	bed_inject(trial->bed, &rtu);
 	request(trial, STRANGER);
 	assert_eventually(test, trial->listener->events == LIMIT + 1);
@@ -165,15 +164,13 @@ static void a_burst_keeps_its_order(struct kunit *test)
 	__be64 guid = fabric_host_guid(fabric, STRANGER);
 	struct fabric_packet request, give_up;
 	u32 comm_id = fresh_qpn();
-	struct cm_rej_msg *rej = forge(fabric, STRANGER, SERVER_HOST, CM_REJ_ATTR_ID, comm_id,
-				       &give_up);
 	struct endpoint *ep;
 
 	admin_set_param(test, "burst_requests", 0);
 	forge_req(fabric, STRANGER, SERVER_HOST, trial->service_id, comm_id, &request);
-	IBA_SET(CM_REJ_REASON, rej, IB_CM_REJ_TIMEOUT);
-	IBA_SET(CM_REJ_REJECTED_INFO_LENGTH, rej, sizeof(guid));
-	memcpy(IBA_GET_MEM_PTR(CM_REJ_ARI, rej), &guid, sizeof(guid));
+	forge(fabric, STRANGER, SERVER_HOST, REJ, comm_id, &give_up);
+	wire_put(&give_up, { REASON, IB_CM_REJ_TIMEOUT }, { INFO_LENGTH, sizeof(guid) },
+		 { INFO_HIGH, be64_to_cpu(guid) });
 	preempt_disable();
 	fabric_inject(fabric, &request);
 	fabric_inject(fabric, &give_up);
@@ -197,20 +194,34 @@ static void a_queued_burst_is_limited(struct kunit *test)
 	expect_excess_shed(trial);
 }
 
-/* A request, which opens the queue, and DREQs. No other work item starts until this one sleeps. */
-static long send_burst_ahead_of_the_worker(void *fabric)
+/* The MAD layer's workers are among those of high priority. Ours are not. */
+static void let_completions_go_first(bool first)
+{
+	struct task_struct *task;
+
+	guard(rcu)();
+	for_each_process(task) {
+		if (!(task->flags & PF_WQ_WORKER) || task_nice(task) != MIN_NICE)
+			continue;
+		if (first)
+			sched_set_fifo_low(task);
+		else
+			sched_set_normal(task, MIN_NICE);
+	}
+}
+
+/* A request, which opens the queue, and DREQs. */
+static void send_burst(struct fabric *fabric)
 {
 	struct fabric_packet packet;
 
+	guard(preempt)();
 	forge_req(fabric, STRANGER, SERVER_HOST, fresh_service_id(), fresh_qpn(), &packet);
 	fabric_inject(fabric, &packet);
-	forge(fabric, STRANGER, SERVER_HOST, CM_DREQ_ATTR_ID, fresh_qpn(), &packet);
+	forge(fabric, STRANGER, SERVER_HOST, DREQ, fresh_qpn(), &packet);
 	comm_ids(&packet)[1] = cpu_to_be32(fresh_qpn());
 	for (int i = 1; i < 2 * LIMIT + EXCESS; i++)
 		fabric_inject(fabric, &packet);
-	while (!single_task_running())
-		schedule();
-	return 0;
 }
 
 static void other_messages_have_twice_the_room_in_a_burst(struct kunit *test)
@@ -220,8 +231,10 @@ static void other_messages_have_twice_the_room_in_a_burst(struct kunit *test)
 	admin_set_param(test, "burst_requests", 0);
 	lower(trial, "max_events", LIMIT, "event_limit");
 	bed_settle();
-	work_on_cpu(0, send_burst_ahead_of_the_worker, trial->bed->fabric);
+	let_completions_go_first(true);
+	send_burst(trial->bed->fabric);
 	msleep(100);
+	let_completions_go_first(false);
 	KUNIT_EXPECT_EQ(test, drops(trial), EXCESS);
 	/* A REJ or a DREP for each that was queued. */
 	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), 2 * LIMIT);
@@ -271,11 +284,11 @@ static void request_no_service(struct trial *trial)
 	bed_request(trial->bed, STRANGER, fresh_service_id());
 }
 
-static void name_no_connection(struct trial *trial, __be16 attr_id)
+static void name_no_connection(struct trial *trial, enum message type)
 {
 	struct fabric_packet packet;
 
-	forge(trial->bed->fabric, STRANGER, SERVER_HOST, attr_id, fresh_qpn(), &packet);
+	forge(trial->bed->fabric, STRANGER, SERVER_HOST, type, fresh_qpn(), &packet);
 	comm_ids(&packet)[1] = cpu_to_be32(fresh_qpn());
 	bed_inject(trial->bed, &packet);
 }
@@ -288,9 +301,9 @@ static void stateless_replies_are_limited(struct kunit *test)
 	for (int second = 1; second <= 2; second++) {
 		for (int i = 0; i < LIMIT; i++) {
 			request_no_service(trial);
-			name_no_connection(trial, CM_REP_ATTR_ID);
-			name_no_connection(trial, CM_DREQ_ATTR_ID);
-			name_no_connection(trial, CM_SIDR_REQ_ATTR_ID);
+			name_no_connection(trial, REP);
+			name_no_connection(trial, DREQ);
+			name_no_connection(trial, SIDR_REQ);
 		}
 		bed_expect_working(trial->bed);
 		KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), second * LIMIT);
@@ -304,18 +317,16 @@ static void stateless_replies_are_limited(struct kunit *test)
 static struct endpoint *accept_stranger(struct trial *trial, u8 timeout)
 {
 	struct fabric_packet packet;
-	struct cm_req_msg *req = forge_req(trial->bed->fabric, STRANGER, SERVER_HOST,
-					   trial->service_id, fresh_qpn(), &packet);
 	struct endpoint *ep;
 
-	IBA_SET(CM_REQ_LOCAL_CM_RESPONSE_TIMEOUT, req, timeout);
-	IBA_SET(CM_REQ_PRIMARY_LOCAL_ACK_TIMEOUT, req, timeout);
+	forge_req(trial->bed->fabric, STRANGER, SERVER_HOST, trial->service_id, fresh_qpn(), &packet);
+	wire_put(&packet, { LOCAL_TIMEOUT, timeout }, { PRI_ACK_TIMEOUT, timeout });
 	trial->listener->hook = endpoint_agree;
 	bed_inject(trial->bed, &packet);
 	ep = endpoint_request(trial->listener);
 	endpoint_expect(ep, IB_CM_REQ_RECEIVED);
 	bed_settle();
-	KUNIT_ASSERT_TRUE(trial->test, is_a(&trial->last, CM_REP_ATTR_ID));
+	KUNIT_ASSERT_TRUE(trial->test, wire_type(&trial->last) == REP);
 	return ep;
 }
 
@@ -324,7 +335,7 @@ static struct endpoint *connect_stranger(struct trial *trial, u8 timeout)
 	struct endpoint *ep = accept_stranger(trial, timeout);
 	struct fabric_packet rtu;
 
-	forge_answer(&trial->last, CM_RTU_ATTR_ID, &rtu);
+	forge_answer(&trial->last, RTU, &rtu);
 	bed_inject(trial->bed, &rtu);
 	endpoint_expect(ep, IB_CM_RTU_RECEIVED);
 	return ep;
@@ -346,9 +357,9 @@ static void lingering_connections_are_limited(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, admin_stat(test, "live", "lingering"), LIMIT);
 	expect_existing_served(trial);
 
-	/* Each sent its DREQ, and those that stayed repeat it 15 times, a second apart. */
+	/* Each sent its DREQ. The peer is silent, so each of the 15 repeats is of one DREQ only. */
 	assert_within(test, 30000, !admin_stat(test, "live", "lingering"));
-	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), 16 * LIMIT + EXCESS);
+	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), LIMIT + EXCESS + 15);
 }
 
 static void peer_records_are_limited(struct kunit *test)
@@ -372,6 +383,59 @@ static void peer_records_are_limited(struct kunit *test)
 	request(trial, STRANGER + LIMIT);
 	endpoint_request(trial->listener);
 	KUNIT_EXPECT_LE(test, admin_stat(test, "live", "peers"), before + LIMIT);
+}
+
+static const struct least_limit {
+	const char *param;
+	long value;
+} least_limits[] = {
+	{ "max_parked" }, { "max_peers", 1 }, { "max_events" }, { "max_unanswered" },
+	{ "max_remembered" }, { "max_lingering" },
+};
+
+KUNIT_ARRAY_PARAM_DESC(least_limit, least_limits, param);
+
+static void expect_drep(struct trial *trial, const struct fabric_packet *dreq)
+{
+	int packets = atomic_read(&trial->packets);
+
+	bed_inject(trial->bed, dreq);
+	assert_within(trial->test, 100, atomic_read(&trial->packets) == packets + 1);
+	KUNIT_EXPECT_TRUE(trial->test, wire_type(&trial->last) == DREP);
+}
+
+/* Each DREQ finds no cached address handle, and the later ones no connection. */
+static void no_limit_leaves_a_disconnect_unanswered(struct kunit *test)
+{
+	const struct least_limit *limit = test->param_value;
+	struct trial *trial = begin(test);
+	struct endpoint *ep = connect_stranger(trial, 18);
+	struct fabric_packet dreq;
+
+	forge_answer(&trial->last, DREQ, &dreq);
+	wire_set(&dreq, QPN, wire_get(&trial->last, QPN));
+	admin_set_param(test, limit->param, limit->value);
+	for (int i = 0; i < 3; i++) {
+		ssleep(5);
+		expect_drep(trial, &dreq);
+		endpoint_destroy(ep);
+	}
+	dreq.src = fabric_host_addr(trial->bed->fabric, STRANGER + 1);
+	expect_drep(trial, &dreq);
+	expect_existing_served(trial);
+}
+
+static void a_drep_waits_for_its_neighbour_with_no_room_to_park(struct kunit *test)
+{
+	struct trial *trial = begin_on(test, FABRIC_ROCE_IPV4);
+	struct bed *bed = trial->bed;
+
+	admin_set_param(test, "max_parked", 0);
+	name_no_connection(trial, DREQ);
+	assert_ok(test, fabric_set_neighbour(bed->server, 1, STRANGER,
+					     fabric_host_addr(bed->fabric, STRANGER).mac));
+	assert_within(test, 100, atomic_read(&trial->packets) == 1);
+	KUNIT_EXPECT_TRUE(test, wire_type(&trial->last) == DREP);
 }
 
 static void remembered_exchanges_are_limited(struct kunit *test)
@@ -422,9 +486,8 @@ static void a_peers_timeouts_have_a_ceiling(struct kunit *test)
 	expect_after_waits(accept_stranger(trial, 31), IB_CM_REP_ERROR, 16);
 
 	ep = accept_stranger(trial, 31);
-	forge_answer(&trial->last, CM_MRA_ATTR_ID, &mra);
-	IBA_SET(CM_MRA_MESSAGE_MRAED, (struct cm_mra_msg *)&mra.mad, 1);
-	IBA_SET(CM_MRA_SERVICE_TIMEOUT, (struct cm_mra_msg *)&mra.mad, 31);
+	forge_answer(&trial->last, MRA, &mra);
+	wire_put(&mra, { ABOUT, OF_REP }, { SERVICE_TIMEOUT, 31 });
 	bed_inject(trial->bed, &mra);
 	endpoint_expect(ep, IB_CM_MRA_RECEIVED);
 	expect_after_waits(ep, IB_CM_REP_ERROR, 16);
@@ -433,25 +496,6 @@ static void a_peers_timeouts_have_a_ceiling(struct kunit *test)
 	assert_ok(test, ib_send_cm_dreq(ep->id, NULL, 0));
 	expect_after_waits(ep, IB_CM_DREQ_ERROR, 16);
 	expect_after_waits(ep, IB_CM_TIMEWAIT_EXIT, 1);
-}
-
-static void reqs_in_flight_are_limited(struct kunit *test)
-{
-	struct trial *trial = begin(test);
-	struct pair *pair = bed_pair(trial->bed);
-	struct fabric_packet rej;
-
-	admin_set_param(test, "max_window", LIMIT);
-	fabric_path(trial->bed->fabric, CLIENT_HOST, STRANGER, &pair->path);
-	for (int i = 0; i < LIMIT + EXCESS; i++)
-		assert_ok(test, ib_send_cm_req(endpoint_create(test, trial->bed->client)->id,
-					       &pair->req));
-	bed_expect_working(trial->bed);
-	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), LIMIT);
-
-	forge_answer(&trial->last, CM_REJ_ATTR_ID, &rej);
-	bed_inject(trial->bed, &rej);
-	KUNIT_EXPECT_EQ(test, atomic_read(&trial->packets), LIMIT + 1);
 }
 
 static void count_line(void *lines, const char *text, size_t length)
@@ -483,7 +527,7 @@ static void junk_and_failed_sends_do_not_fill_the_log(struct kunit *test)
 	for (int i = 0; i < 100; i++) {
 		request(trial, STRANGER);
 		request_no_service(trial);
-		name_no_connection(trial, cpu_to_be16(0x10 + i % 16));
+		name_no_connection(trial, 0x10 + i % 16);
 		forge_req(trial->bed->fabric, STRANGER, SERVER_HOST, trial->service_id, 1, &packet);
 		packet.len = i;
 		bed_inject(trial->bed, &packet);
@@ -504,9 +548,10 @@ static struct kunit_case limit_cases[] = {
 	KUNIT_CASE(stateless_replies_are_limited),
 	KUNIT_CASE(lingering_connections_are_limited),
 	KUNIT_CASE(peer_records_are_limited),
+	KUNIT_CASE_PARAM(no_limit_leaves_a_disconnect_unanswered, least_limit_gen_params),
+	KUNIT_CASE(a_drep_waits_for_its_neighbour_with_no_room_to_park),
 	KUNIT_CASE(remembered_exchanges_are_limited),
 	KUNIT_CASE(a_peers_timeouts_have_a_ceiling),
-	KUNIT_CASE(reqs_in_flight_are_limited),
 	KUNIT_CASE(junk_and_failed_sends_do_not_fill_the_log),
 	{}
 };

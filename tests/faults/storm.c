@@ -3,11 +3,12 @@
  * Threads make random calls on a shared table of IDs, as do the IDs' handlers,
  * while packets, posts and allocations fail and devices come and go. The seed
  * fixes the choices, but not which thread makes each or how they interleave.
+ * Every REJ must have a cause.
  */
 #include <linux/kthread.h>
 #include <linux/module.h>
 
-#include "bed.h"
+#include "judge.h"
 
 static unsigned int operations = 8000;
 module_param(operations, uint, 0444);
@@ -36,14 +37,19 @@ struct owner {
 	struct ib_cm_id *id;
 	struct ib_device *device;
 	unsigned int side;
+	u32 asker;		/* its number, for the judge */
+	__be32 request;		/* the comm ID of the REQ that made it, if one did */
 	atomic_t in_handler;
 };
 
 struct storm {
 	struct bed *bed;
+	struct judge *judge;
+	atomic_t askers;
 	spinlock_t lock;	/* @random, and the bed's devices */
 	struct rnd_state random;
 	struct slot slots[SLOTS], listeners[2];
+	bool replacing[2];	/* that side's device; under its listener's lock */
 	atomic_t done;
 	atomic_t events[IB_CM_SIDR_REP_RECEIVED + 1];
 };
@@ -90,6 +96,12 @@ static enum call natural_call(struct storm *storm, const struct ib_cm_id *id)
 	}
 }
 
+static void may_reject(const struct owner *owner)
+{
+	judge_gives_up(owner->storm->judge, owner->asker);
+	judge_refuses(owner->storm->judge, owner->request);
+}
+
 static void random_call(struct owner *owner, struct ib_cm_id *id)
 {
 	struct storm *storm = owner->storm;
@@ -101,13 +113,14 @@ static void random_call(struct owner *owner, struct ib_cm_id *id)
 			.primary_path = &arguments.path,
 			.service_id = SERVICE_ID,
 			/* Now and then a QPN that is in use, for a stale connection. */
-			.qp_num = roll(storm, 16) ? fresh_qpn() : 7,
+			.qp_num = roll(storm, 16) ? fresh_qpn() : SHARED_QPN,
 			.qp_type = IB_QPT_RC,
+			.starting_psn = owner->asker,
 			.local_cm_response_timeout = 13,
 			.remote_cm_response_timeout = 13,
 			.max_cm_retries = roll(storm, 5),
 		},
-		.rep.qp_num = roll(storm, 16) ? fresh_qpn() : 7,
+		.rep.qp_num = roll(storm, 16) ? fresh_qpn() : SHARED_QPN,
 		.service_timeout = 14,
 	};
 	int ret;
@@ -118,6 +131,10 @@ static void random_call(struct owner *owner, struct ib_cm_id *id)
 	if (!roll(storm, 8))
 		arguments.req.alternate_path = &arguments.path;
 
+	if (call == CALL_REJ)
+		may_reject(owner);
+	if (call == CALL_DREQ)
+		judge_disconnects(storm->judge, owner->asker);
 	ret = make_call(&arguments, id, call);
 	KUNIT_EXPECT_TRUE_MSG(storm->bed->test, !ret || ret == -EINVAL || ret == -ENOMEM ||
 			      ret == -EISCONN || ret == -ENODEV || ret == -EIO,
@@ -131,6 +148,7 @@ static struct owner *new_owner(struct storm *storm, struct slot *slot, struct ib
 	struct owner *owner = kmalloc(sizeof(*owner), GFP_KERNEL | __GFP_NOFAIL);
 
 	*owner = (struct owner){ .storm = storm, .slot = slot, .device = device, .side = side };
+	owner->asker = atomic_inc_return(&storm->askers);
 	slot->owner = owner;
 	return owner;
 }
@@ -155,6 +173,7 @@ static struct owner *adopt(struct owner *listener, struct ib_cm_id *id)
 			get_device(&id->device->dev);
 			owner = new_owner(storm, slot, id->device, listener->side);
 			owner->id = id;
+			owner->request = id->remote_id;
 			id->context = owner;
 		}
 		/* From here on another thread may destroy the ID, which waits for us. */
@@ -171,8 +190,12 @@ static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 
 	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED)
 		owner = roll(storm, 10) ? adopt(owner, id) : NULL;
-	if (!owner)
-		return roll(storm, 2) ? -ENOMEM : -EINVAL;
+	if (!owner && roll(storm, 2))
+		return -ENOMEM;
+	if (!owner) {
+		judge_refuses(storm->judge, id->remote_id);
+		return -EINVAL;
+	}
 
 	atomic_inc(&storm->events[event->event]);
 	KUNIT_EXPECT_EQ(storm->bed->test, atomic_inc_return(&owner->in_handler), 1);
@@ -186,6 +209,7 @@ static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	slot = owner->slot;
 	if (roll(storm, 20) || !down_write_trylock(&slot->lock))
 		return 0;
+	may_reject(owner);
 	free_owner(owner);
 	up_write(&slot->lock);
 	return -ENOMEM;
@@ -215,6 +239,7 @@ static void empty(struct storm *storm, struct slot *slot)
 {
 	if (!slot->owner)
 		return;
+	may_reject(slot->owner);
 	if (roll(storm, 4))
 		ib_destroy_cm_id(slot->owner->id);
 	else
@@ -228,10 +253,14 @@ static void listen_anew(struct storm *storm, unsigned int side)
 	struct ib_cm_id *id;
 
 	guard(rwsem_write)(&slot->lock);
+	judge_outage(storm->judge, side, true);
 	empty(storm, slot);
 	id = fill(storm, slot, side);
-	if (id && !ib_cm_listen(id, SERVICE_ID))
-		ib_cm_set_backlog(id, roll(storm, 4));
+	if (!id || ib_cm_listen(id, SERVICE_ID))
+		return;
+	ib_cm_set_backlog(id, roll(storm, 4));
+	if (!storm->replacing[side])
+		judge_outage(storm->judge, side, false);
 }
 
 static void operate(struct storm *storm)
@@ -271,6 +300,10 @@ static void replace_device(struct storm *storm, unsigned int side)
 {
 	struct ib_device *device = *device_of(storm, side), *next;
 
+	scoped_guard(rwsem_write, &storm->listeners[side].lock) {
+		storm->replacing[side] = true;
+		judge_outage(storm->judge, side, true);
+	}
 	fabric_remove_device(device);
 	next = fabric_add_device(storm->bed->fabric, NULL);
 	if (IS_ERR(next)) {
@@ -281,6 +314,8 @@ static void replace_device(struct storm *storm, unsigned int side)
 	scoped_guard(spinlock, &storm->lock)
 		*device_of(storm, side) = next;
 	put_device(&device->dev);
+	scoped_guard(rwsem_write, &storm->listeners[side].lock)
+		storm->replacing[side] = false;
 	listen_anew(storm, side);
 }
 
@@ -319,6 +354,7 @@ static void random_calls_faults_and_removals(struct kunit *test)
 	};
 	struct storm *storm = kunit_kzalloc(test, sizeof(*storm), GFP_KERNEL);
 	unsigned int round_seed = (unsigned long)test->param_value - 1, i, events = 0;
+	struct fabric_config config = { .link = round_seed % LINKS };
 
 	KUNIT_ASSERT_NOT_NULL(test, storm);
 	spin_lock_init(&storm->lock);
@@ -326,7 +362,8 @@ static void random_calls_faults_and_removals(struct kunit *test)
 	/* This kernel is too slow for a true burst. In turn for all links. */
 	if ((round_seed + round_seed / LINKS) % 2)
 		admin_set_param(test, "burst_requests", 0);
-	storm->bed = bed_create(test, &(struct fabric_config){ .link = round_seed % LINKS });
+	storm->judge = judge_create(test, &config);
+	storm->bed = bed_create(test, &config);
 	for (i = 0; i < SLOTS; i++)
 		init_rwsem(&storm->slots[i].lock);
 	for (i = 0; i < 2; i++) {
@@ -347,8 +384,10 @@ static void random_calls_faults_and_removals(struct kunit *test)
 	rage(storm);
 	fabric_set_faults(storm->bed->fabric, NULL);
 
-	for (i = 0; i < 2; i++)
+	for (i = 0; i < 2; i++) {
+		judge_outage(storm->judge, i, true);
 		empty(storm, &storm->listeners[i]);
+	}
 	for (i = 0; i < SLOTS; i++)
 		scoped_guard(rwsem_write, &storm->slots[i].lock)
 			empty(storm, &storm->slots[i]);
@@ -357,8 +396,10 @@ static void random_calls_faults_and_removals(struct kunit *test)
 				    event_name(usual[i]));
 	for (i = 0; i < ARRAY_SIZE(storm->events); i++)
 		events += atomic_read(&storm->events[i]);
-	kunit_info(test, "%u operations, %u events, %d connections", ROUND_OPERATIONS, events,
-		   atomic_read(&storm->events[IB_CM_RTU_RECEIVED]));
+	kunit_info(test, "%u operations, %u events, %d connections, %u REJs", ROUND_OPERATIONS,
+		   events, atomic_read(&storm->events[IB_CM_RTU_RECEIVED]),
+		   judge_rejs_seen(storm->judge));
+	KUNIT_EXPECT_GT(test, judge_rejs_seen(storm->judge), 0);
 	bed_expect_working(storm->bed);
 }
 
@@ -378,6 +419,3 @@ static struct kunit_case storm_cases[] = {
 
 static struct kunit_suite storm_suite = { .name = "storm", .test_cases = storm_cases };
 kunit_test_suite(storm_suite);
-
-MODULE_DESCRIPTION("ib_cm under concurrent calls");
-MODULE_LICENSE("Dual BSD/GPL");

@@ -220,7 +220,8 @@ static void sweep(struct kunit *test, enum fabric_link link, enum fault fault)
 	/* On RoCE a REQ cannot have one. */
 	if (exchange->alternate_path && link != FABRIC_IB)
 		link = FABRIC_OPA;
-	bed = bed_create(test, &(struct fabric_config){ .link = link, .grh = true });
+	/* hfi1 takes a long LID beside an ordinary GID for a multicast one. */
+	bed = bed_create(test, &(struct fabric_config){ .link = link, .grh = link != FABRIC_OPA });
 	while (run_once(bed, fault, nth))
 		KUNIT_ASSERT_LT(test, nth++, U8_MAX);
 	kunit_info(test, "%s: %u faults", link_name(link), nth - 1);

@@ -73,6 +73,8 @@ static void any_other_verdict_rejects(struct kunit *test)
 static int accept_then_enomem(struct endpoint *ep, const struct ib_cm_event *event)
 {
 	endpoint_agree(ep, event);
+	/* A REJ that finds the REP undelivered takes its place. */
+	msleep(QUIET_MS);
 	return -ENOMEM;
 }
 
@@ -238,7 +240,6 @@ static void the_backlog_has_no_limit_by_default(struct kunit *test)
 	struct pair *first = rig_pair(test);
 	int i;
 
-	/* An MRA keeps the client's window from being what limits them. */
 	for (i = 0; i < 40; i++)
 		pair_reach(another_client(first), IB_CM_MRA_REQ_SENT);
 	KUNIT_EXPECT_EQ(test, first->listener->events, 40);

@@ -161,7 +161,7 @@ static void lap_events_are_rate_limited(struct kunit *test)
 	lap = *propose(pair->active);
 	for (i = 1; i <= 50; i++) {
 		be64_add_cpu(&lap.hdr.tid, 1);
-		rig_forge(pair->passive, &lap, MAD_SIZE);
+		rig_forge(pair->passive, lap.mad);
 		assert_eventually(test, admin_counter(test, rig_device(SERVER), 1,
 						      "cm_rx_msgs/lap") == before + i &&
 				  pair->passive->id->lap_state != IB_CM_LAP_RCVD);
@@ -173,18 +173,18 @@ static void lap_events_are_rate_limited(struct kunit *test)
 /* Leaves the client's LAP repeating, on a cut wire. */
 static struct packet *pending_lap(struct pair *pair, enum ib_cm_lap_state lap_state)
 {
-	struct packet *lap, mra;
+	struct fabric_packet mra;
+	struct packet *lap;
 
 	pair_hasten(pair);
 	rig_reach(pair, IB_CM_ESTABLISHED);
 	wire_cut(true);
 	lap = propose(pair->active);
 	if (lap_state == IB_CM_MRA_LAP_RCVD) {
-		mra = rig_message(pair, pair->active, CM_MRA_ATTR_ID);
-		mra.hdr.tid = lap->hdr.tid;
-		mra.mad[MAD_BODY + 8] = 0x80;
-		mra.mad[MAD_BODY + 9] = pair->service_timeout << 3;
-		rig_forge(pair->active, &mra, MAD_SIZE);
+		mra = rig_message(pair, pair->active, MRA);
+		wire_put(&mra, { TID, be64_to_cpu(lap->hdr.tid) }, { ABOUT, OF_OTHER },
+			 { SERVICE_TIMEOUT, pair->service_timeout });
+		rig_forge(pair->active, &mra.mad);
 		endpoint_expect(pair->active, IB_CM_MRA_RECEIVED);
 	}
 	KUNIT_ASSERT_EQ(pair->test, pair->active->id->lap_state, lap_state);
@@ -192,15 +192,16 @@ static struct packet *pending_lap(struct pair *pair, enum ib_cm_lap_state lap_st
 }
 
 /* An MRA made here asks for over a minute. */
-static void forge_to_client(struct pair *pair, __be16 attr_id, __be64 tid, u8 byte8)
+static void forge_to_client(struct pair *pair, enum message type, __be64 tid, u8 about)
 {
-	struct packet message = rig_message(pair, pair->active, attr_id);
+	struct fabric_packet message = rig_message(pair, pair->active, type);
 
-	message.hdr.tid = tid;
-	message.mad[MAD_BODY + 8] = byte8;
-	if (attr_id == CM_MRA_ATTR_ID)
-		message.mad[MAD_BODY + 9] = 24 << 3;
-	rig_forge(pair->active, &message, MAD_SIZE);
+	wire_set(&message, TID, be64_to_cpu(tid));
+	if (type == MRA || type == REJ)
+		wire_set(&message, ABOUT, about);
+	if (type == MRA)
+		wire_set(&message, SERVICE_TIMEOUT, 24);
+	rig_forge(pair->active, &message.mad);
 }
 
 static void late_answers_to_a_lap_leave_the_dreq_alone(struct kunit *test)
@@ -210,8 +211,8 @@ static void late_answers_to_a_lap_leave_the_dreq_alone(struct kunit *test)
 
 	assert_ok(test, ib_send_cm_dreq(pair->active->id, NULL, 0));
 	dreq = wire_expect(CM_DREQ_ATTR_ID);
-	forge_to_client(pair, CM_MRA_ATTR_ID, lap->hdr.tid, 0x80);
-	forge_to_client(pair, CM_APR_ATTR_ID, lap->hdr.tid, 0);
+	forge_to_client(pair, MRA, lap->hdr.tid, OF_OTHER);
+	forge_to_client(pair, APR, lap->hdr.tid, 0);
 	wire_expect_repeating(dreq);
 	endpoint_expect(pair->active, IB_CM_DREQ_ERROR);
 	KUNIT_EXPECT_EQ(test, dreq->copies, 16);
@@ -224,10 +225,10 @@ static void other_answers_leave_the_lap_alone(struct kunit *test)
 	struct record *error;
 
 	wire_deliver(wire_last(CM_REP_ATTR_ID));
-	forge_to_client(pair, CM_MRA_ATTR_ID, lap->hdr.tid, 0x00);
-	forge_to_client(pair, CM_MRA_ATTR_ID, lap->hdr.tid, 0x40);
-	forge_to_client(pair, CM_RTU_ATTR_ID, lap->hdr.tid, 0);
-	forge_to_client(pair, CM_DREP_ATTR_ID, lap->hdr.tid, 0);
+	forge_to_client(pair, MRA, lap->hdr.tid, OF_REQ);
+	forge_to_client(pair, MRA, lap->hdr.tid, OF_REP);
+	forge_to_client(pair, RTU, lap->hdr.tid, 0);
+	forge_to_client(pair, DREP, lap->hdr.tid, 0);
 
 	error = endpoint_expect(pair->active, IB_CM_LAP_ERROR);
 	KUNIT_EXPECT_EQ(test, error->event.param.send_status, IB_WC_RESP_TIMEOUT_ERR);
@@ -255,9 +256,9 @@ static void end_by_peers_dreq(struct pair *pair)
 
 static void end_by_rej(struct pair *pair)
 {
-	forge_to_client(pair, CM_REJ_ATTR_ID, wire_last(CM_REQ_ATTR_ID)->hdr.tid, 0x80);
-	endpoint_expect(pair->active, IB_CM_REJ_RECEIVED);
-	endpoint_expect(pair->active, IB_CM_TIMEWAIT_EXIT);
+	forge_to_client(pair, REJ, wire_last(CM_REQ_ATTR_ID)->hdr.tid, OF_OTHER);
+	wire_expect(CM_DREQ_ATTR_ID);
+	expect_state(pair->active, IB_CM_DREQ_SENT);
 }
 
 #define ENDING(lap_state, how) { #lap_state ", " #how, IB_CM_##lap_state, end_by_##how }

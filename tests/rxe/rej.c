@@ -6,20 +6,20 @@ static const struct rejection {
 	enum ib_cm_state state;
 	/* Unless the reason is a stale connection, which leads to TIMEWAIT. */
 	enum ib_cm_state next_state;
-	/* The REJ's Message REJected field, in place. */
+	/* The REJ's Message REJected field. */
 	u8 rejected;
 	u16 pending;
 } rejections[] = {
-	{ IB_CM_REQ_SENT, IB_CM_IDLE, 0x00, 0x10 },
-	{ IB_CM_MRA_REQ_RCVD, IB_CM_IDLE, 0x00, 0x10 },
-	{ IB_CM_REP_SENT, IB_CM_IDLE, 0x40, 0x13 },
-	{ IB_CM_MRA_REP_RCVD, IB_CM_IDLE, 0x40, 0x13 },
-	{ IB_CM_DREQ_SENT, IB_CM_TIMEWAIT, 0x80, 0x15 },
-	{ IB_CM_REQ_RCVD, IB_CM_IDLE, 0x80 },
-	{ IB_CM_MRA_REQ_SENT, IB_CM_IDLE, 0x80 },
-	{ IB_CM_REP_RCVD, IB_CM_TIMEWAIT, 0x80 },
-	{ IB_CM_MRA_REP_SENT, IB_CM_TIMEWAIT, 0x80 },
-	{ IB_CM_ESTABLISHED, IB_CM_TIMEWAIT, 0x80 },
+	{ IB_CM_REQ_SENT, IB_CM_IDLE, OF_REQ, REQ },
+	{ IB_CM_MRA_REQ_RCVD, IB_CM_IDLE, OF_REQ, REQ },
+	{ IB_CM_REP_SENT, IB_CM_IDLE, OF_REP, REP },
+	{ IB_CM_MRA_REP_RCVD, IB_CM_IDLE, OF_REP, REP },
+	{ IB_CM_DREQ_SENT, IB_CM_TIMEWAIT, OF_OTHER, DREQ },
+	{ IB_CM_REQ_RCVD, IB_CM_IDLE, OF_OTHER },
+	{ IB_CM_MRA_REQ_SENT, IB_CM_IDLE, OF_OTHER },
+	{ IB_CM_REP_RCVD, IB_CM_TIMEWAIT, OF_OTHER },
+	{ IB_CM_MRA_REP_SENT, IB_CM_TIMEWAIT, OF_OTHER },
+	{ IB_CM_ESTABLISHED, IB_CM_TIMEWAIT, OF_OTHER },
 };
 
 static void describe_rejection(const struct rejection *rejection, char *description)
@@ -30,16 +30,13 @@ static void describe_rejection(const struct rejection *rejection, char *descript
 KUNIT_ARRAY_PARAM(rejection, rejections, describe_rejection);
 
 /* The ARI is the sender's GUID, as reason 4 requires. */
-static struct packet make_rej(struct pair *pair, struct endpoint *to, u8 rejected, u16 reason)
+static struct fabric_packet make_rej(struct pair *pair, struct endpoint *to, u8 rejected, u16 reason)
 {
-	struct packet rej = rig_message(pair, to, CM_REJ_ATTR_ID);
-	u8 *body = rej.mad + MAD_BODY;
+	struct fabric_packet rej = rig_message(pair, to, REJ);
 
-	body[8] = rejected;
-	body[9] = sizeof(__be64) << 1;
-	put_unaligned_be16(reason, body + 10);
-	memcpy(body + 12, &rig_device(!side_of(to))->node_guid, sizeof(__be64));
-	memcpy(body + 84, "why", 4);
+	wire_put(&rej, { ABOUT, rejected }, { REASON, reason }, { INFO_LENGTH, sizeof(__be64) },
+		 { INFO_HIGH, be64_to_cpu(rig_device(!side_of(to))->node_guid) });
+	strscpy(wire_data(&rej), "why", wire_data_size(REJ));
 	return rej;
 }
 
@@ -47,16 +44,16 @@ static void reject_for(struct kunit *test, const struct rejection *rejection, u1
 {
 	struct pair *pair = rig_pair(test);
 	struct endpoint *ep = rig_reach(pair, rejection->state);
-	struct packet rej = make_rej(pair, ep, rejection->rejected, reason);
+	struct fabric_packet rej = make_rej(pair, ep, rejection->rejected, reason);
 	struct record *record;
 
-	rig_forge(ep, &rej, MAD_SIZE);
+	rig_forge(ep, &rej.mad);
 	record = endpoint_next(ep, PATIENCE_MS);
 	KUNIT_ASSERT_NOT_NULL_MSG(test, record, "reason %u", reason);
 	KUNIT_ASSERT_EQ(test, record->event.event, IB_CM_REJ_RECEIVED);
 	KUNIT_EXPECT_EQ(test, record->event.param.rej_rcvd.reason, reason);
 	KUNIT_EXPECT_EQ(test, record->event.param.rej_rcvd.ari_length, sizeof(__be64));
-	KUNIT_EXPECT_MEMEQ(test, record->info, rej.mad + MAD_BODY + 12, IB_CM_REJ_ARI_LENGTH);
+	KUNIT_EXPECT_MEMEQ(test, record->info, rej.mad.data + 12, IB_CM_REJ_ARI_LENGTH);
 	KUNIT_EXPECT_STREQ(test, (char *)record->private_data, "why");
 	KUNIT_EXPECT_EQ_MSG(test, record->id.state,
 			    reason == IB_CM_REJ_STALE_CONN ? IB_CM_TIMEWAIT : rejection->next_state,
@@ -76,7 +73,8 @@ static void the_pending_message_stops(struct kunit *test)
 {
 	const struct rejection *rejection = test->param_value;
 	struct pair *pair = rig_pair(test);
-	struct packet *pending, rej;
+	struct fabric_packet rej;
+	struct packet *pending;
 	struct endpoint *ep;
 
 	pair_hasten(pair);
@@ -86,7 +84,7 @@ static void the_pending_message_stops(struct kunit *test)
 	wire_expect_repeating(pending);
 
 	rej = make_rej(pair, ep, rejection->rejected, IB_CM_REJ_NO_RESOURCES);
-	rig_forge(ep, &rej, MAD_SIZE);
+	rig_forge(ep, &rej.mad);
 	endpoint_expect(ep, IB_CM_REJ_RECEIVED);
 	wire_expect_stopped(pending);
 }
@@ -102,17 +100,16 @@ static void a_timeout_rej_is_found_by_the_peers_guid(struct kunit *test)
 {
 	struct pair *pair = rig_pair(test);
 	struct endpoint *ep = rig_reach(pair, IB_CM_REQ_RCVD);
-	struct packet rej = make_rej(pair, ep, 0x80, IB_CM_REJ_TIMEOUT);
-	u8 *body = rej.mad + MAD_BODY;
+	struct fabric_packet rej = make_rej(pair, ep, OF_OTHER, IB_CM_REJ_TIMEOUT);
+	u64 guid = wire_get(&rej, INFO_HIGH);
 
 	/* The client never learnt our comm ID. */
-	put_unaligned_be32(0, body + 4);
-	body[19] ^= 1;
-	rig_forge(ep, &rej, MAD_SIZE);
+	wire_put(&rej, { REMOTE_ID, 0 }, { INFO_HIGH, guid ^ 1 });
+	rig_forge(ep, &rej.mad);
 	endpoint_expect_silence(ep, QUIET_MS);
 
-	body[19] ^= 1;
-	rig_forge(ep, &rej, MAD_SIZE);
+	wire_set(&rej, INFO_HIGH, guid);
+	rig_forge(ep, &rej.mad);
 	KUNIT_EXPECT_EQ(test, endpoint_expect(ep, IB_CM_REJ_RECEIVED)->id.state, IB_CM_IDLE);
 }
 

@@ -111,20 +111,20 @@ struct endpoint *rig_repeat_until_offered(struct pair *pair)
 	return ep;
 }
 
-struct packet rig_message(struct pair *pair, struct endpoint *to, __be16 attr_id)
+struct fabric_packet rig_message(struct pair *pair, struct endpoint *to, enum message type)
 {
-	struct packet message = { .hdr = wire_last(CM_REQ_ATTR_ID)->hdr };
-	__be32 *ids = (__be32 *)(message.mad + MAD_BODY);
+	struct fabric_packet message = {};
 
-	message.hdr.attr_id = attr_id;
-	ids[0] = pair_other(pair, to)->id->local_id;
-	ids[1] = to->id->local_id;
+	wire_start(&message, type);
+	wire_put(&message, { TID, be64_to_cpu(wire_last(CM_REQ_ATTR_ID)->hdr.tid) },
+		 { LOCAL_ID, be32_to_cpu(pair_other(pair, to)->id->local_id) },
+		 { REMOTE_ID, be32_to_cpu(to->id->local_id) });
 	return message;
 }
 
-void rig_forge(struct endpoint *to, const struct packet *message, size_t size)
+void rig_forge(struct endpoint *to, const void *mad)
 {
-	wire_forge(wire_last(CM_REQ_ATTR_ID), side_of(to) == CLIENT, message->mad, size);
+	wire_forge(wire_last(CM_REQ_ATTR_ID), side_of(to) == CLIENT, mad, MAD_SIZE);
 }
 
 struct ib_qp_attr rig_qp_attr(struct endpoint *ep, enum ib_qp_state state, int *mask)

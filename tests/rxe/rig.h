@@ -10,7 +10,8 @@
 
 #include "../consumer/calls.h"
 #include "../consumer/gate.h"
-#include "wire.h"
+#include "../fabric/wire.h"
+#include "tap.h"
 
 enum side { CLIENT, SERVER };
 
@@ -57,9 +58,9 @@ static inline enum side side_of(const struct endpoint *ep)
 }
 
 /* A message of the peer of @to, with only the header and comm IDs filled in. */
-struct packet rig_message(struct pair *pair, struct endpoint *to, __be16 attr_id);
+struct fabric_packet rig_message(struct pair *pair, struct endpoint *to, enum message type);
 /* Makes it arrive at @to. The pair must have sent its REQ. */
-void rig_forge(struct endpoint *to, const struct packet *message, size_t size);
+void rig_forge(struct endpoint *to, const void *mad);
 
 struct ib_qp_attr rig_qp_attr(struct endpoint *ep, enum ib_qp_state state, int *mask);
 /* @ah leads from @ep to its peer's GID and MAC on @network. */

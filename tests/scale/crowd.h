@@ -3,7 +3,9 @@
 #ifndef IBCM_TEST_CROWD_H
 #define IBCM_TEST_CROWD_H
 
-#include "faults/forge.h"
+#include <rdma/ib_cm.h>
+
+#include "fabric/wire.h"
 
 struct member {
 	struct crowd *crowd;

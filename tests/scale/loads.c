@@ -1,71 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Loads too large for the debug kernel, and so without KUnit. Loading the
- * module runs one, and fails if it does. For one CPU on the instruction clock.
- */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+/* Loads that only test our module: crowds, floods and mass disconnects under the default limits. */
+#include "load.h"
 
 #include <linux/delay.h>
-#include <linux/mm.h>
-#include <linux/module.h>
 #include <linux/prandom.h>
 #include <linux/sched/stat.h>
-#include <linux/tick.h>
 
 #include "consumer/shell.h"
-#include "crowd.h"
 
-static char *load = "";
-module_param(load, charp, 0444);
-MODULE_PARM_DESC(load, "Name of the load to run");
-
-static unsigned int count;
-module_param(count, uint, 0444);
-MODULE_PARM_DESC(count, "Its number of REQs");
-
-#define CLIENT_HOST	1
-#define SERVER_HOST	3
-#define STRANGER	FABRIC_FIRST_REMOTE
-#define SERVICE(n)	cpu_to_be64(0x1000 + (n))
 #define BURST		20000U
-/* rdma_cm's REQ gives up after 74 s, and first repeats after 4.6 s. */
-#define PATIENCE_MS	90000
+/* rdma_cm's REQ is first repeated after 4.6 s. */
 #define UNHARMED_MS	1000
-#define PROBES		1000
-#define POLL_MS		20
-
-static struct fabric *fabric;
-/* @client connects to @server. A load may use the other two in either role. */
-static struct crowd *client, *server, *near_client, *near_server;
-static bool failed;
-
-#define expect(left, operator, right) do {					\
-	s64 __left = (left), __right = (right);					\
-										\
-	if (!(__left operator __right)) {					\
-		pr_err("line %d: expected %s, but they are %lld and %lld\n", __LINE__, \
-		       #left " " #operator " " #right, __left, __right);	\
-		failed = true;							\
-	}									\
-} while (0)
-
-/* Waits until @counter reaches @goal, and returns where it got to. */
-static unsigned int await(atomic_t *counter, unsigned int goal)
-{
-	unsigned long deadline = jiffies + msecs_to_jiffies(PATIENCE_MS);
-
-	while (atomic_read(counter) < goal && time_before(jiffies, deadline))
-		msleep(POLL_MS);
-	return atomic_read(counter);
-}
-
-static void expect_established(struct crowd *crowd, unsigned int goal)
-{
-	expect(await(&crowd->established, goal), ==, goal);
-	expect(atomic_read(&crowd->size), ==, goal);
-	expect(atomic_read(&crowd->errors), ==, 0);
-	expect(atomic_read(&crowd->rejected), ==, 0);
-}
+#define QUEUED_REQ_MS	10
 
 static void connect_all(unsigned int more)
 {
@@ -76,24 +22,13 @@ static void connect_all(unsigned int more)
 	expect_established(server, goal);
 }
 
-static void burst(void)
-{
-	long repeats;
-
-	expect(crowd_listen(server, SERVICE(0), ACCEPT_ALL), ==, 0);
-	connect_all(count);
-	repeats = fabric_count(fabric, FABRIC_SENT) - 3 * count;
-	pr_info("%ld repeats; the slowest took %lld ms\n", repeats, client->slowest_ms);
-	expect(repeats, <, 3 * count / 50);
-}
-
 static void crossing(void)
 {
 	unsigned int i;
 
 	expect(crowd_listen(server, SERVICE(0), ACCEPT_ALL), ==, 0);
 	expect(crowd_listen(near_client, SERVICE(0), ACCEPT_ALL), ==, 0);
-	/* Nothing arrives before both windows are full. */
+	/* Nothing arrives before both have sent a burst. */
 	fabric_set_faults(fabric, &(struct fabric_faults){ .delay_us = 20000 });
 	for (i = 0; i < count; i++) {
 		expect(crowd_connect(client, SERVER_HOST, SERVICE(0), 1), ==, 0);
@@ -112,11 +47,6 @@ static void slow_handles(void)
 	connect_all(count);
 	pr_info("%ld address handles\n", fabric_count(fabric, FABRIC_AH_MADE));
 	expect(fabric_count(fabric, FABRIC_AH_MADE), <=, count / 100);
-}
-
-static s64 busy_us(void)
-{
-	return ktime_to_us(ktime_get()) - get_cpu_idle_time_us(0, NULL);
 }
 
 /* One more connection between the two devices, beside whatever else goes on. */
@@ -251,18 +181,62 @@ static void inject_paced(const struct fabric_packet *packet, unsigned int index)
 		usleep_range(200, 300);
 }
 
+/* While this is not 0, strangers reject each REQ as it comes out of one slow queue. */
+static ktime_t queue_empty_at;
+
+static void refuse_in_turn(const struct fabric_packet *req)
+{
+	struct fabric_packet rej;
+
+	forge_answer(req, REJ, &rej);
+	queue_empty_at = ktime_add_ms(max(queue_empty_at, ktime_get()), QUEUED_REQ_MS);
+	fabric_deliver_at(fabric, &rej, queue_empty_at);
+}
+
+/* Ten REQs go to each host, so that the pacing for one peer holds none back. */
+static void call_strangers(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < count / 10; i++)
+		expect(crowd_connect(client, STRANGER + i, SERVICE(0), 10), ==, 0);
+}
+
+static void long_queue(void)
+{
+	expect(crowd_listen(near_server, SERVICE(0), ACCEPT_ALL), ==, 0);
+	queue_empty_at = ktime_get();
+	call_strangers();
+	msleep(UNHARMED_MS);
+	expect(fabric_count(fabric, FABRIC_SENT), <, count / 2);
+
+	probe();
+	expect_established(near_client, 1);
+	expect(near_client->slowest_ms, <, 10 * QUEUED_REQ_MS);
+	expect(await(&client->rejected, count), ==, count);
+}
+
+static void silent_strangers(void)
+{
+	call_strangers();
+	msleep(100);
+	expect(fabric_count(fabric, FABRIC_SENT), >=, count);
+}
+
 /* The stranger answers whatever needs it, and repeats nothing. */
 static void stranger_receives(void *context, const struct fabric_packet *packet)
 {
 	struct fabric_packet answer;
 
-	if (!is_a(packet, CM_REP_ATTR_ID) && !is_a(packet, CM_DREQ_ATTR_ID))
+	if (queue_empty_at && wire_type(packet) == REQ)
+		refuse_in_turn(packet);
+	if (wire_type(packet) != REP && wire_type(packet) != DREQ)
 		return;
-	forge_answer(packet, is_a(packet, CM_REP_ATTR_ID) ? CM_RTU_ATTR_ID : CM_DREP_ATTR_ID, &answer);
+	forge_answer(packet, wire_type(packet) == REP ? RTU : DREP, &answer);
 	fabric_inject(fabric, &answer);
 }
 
-/* A peer with no window, and a listener that answers only when it has them all. */
+/* A peer that does not pace, and a listener that answers only when it has them all. */
 static void unpaced_peer(void)
 {
 	struct fabric_packet packet;
@@ -282,51 +256,23 @@ static void unpaced_peer(void)
 	expect(await(&server->disconnected, count), ==, count);
 }
 
-/* Requests come faster than they can be accepted, and nobody repeats a lost one. */
-static void stampede(void)
-{
-	struct fabric_packet packet;
-	unsigned int i;
-
-	expect(crowd_listen(server, SERVICE(0), ACCEPT_ALL), ==, 0);
-	sched_set_fifo_low(current);
-	for (i = 0; i < count; i++) {
-		forge_req(fabric, STRANGER + i / 10, SERVER_HOST, SERVICE(0), i + 1, &packet);
-		fabric_inject(fabric, &packet);
-		if (i % 10 == 9)
-			usleep_range(100, 100);
-	}
-	sched_set_normal(current, 0);
-	expect_established(server, count);
-	expect(fabric_count(fabric, FABRIC_OVERRUNS), ==, 0);
-}
-
-static long used_kib(void)
-{
-	struct sysinfo info;
-
-	si_meminfo(&info);
-	return (info.totalram - info.freeram) << (PAGE_SHIFT - 10);
-}
-
 /* Of five REQs, one is held, one rejected, one for no listener, one invalid and one repeated. */
 static void send_junk(unsigned int index)
 {
 	static const u8 services[] = { 1, 0, 2, 0, 0 };
 	unsigned int kind = index % ARRAY_SIZE(services);
 	struct fabric_packet packet;
-	struct cm_req_msg *req;
 
-	req = forge_req(fabric, STRANGER, SERVER_HOST, SERVICE(services[kind]),
-			kind == 4 ? index - 2 : index + 1, &packet);
+	forge_req(fabric, STRANGER, SERVER_HOST, SERVICE(services[kind]),
+		  kind == 4 ? index - 2 : index + 1, &packet);
 	if (kind == 3)
-		IBA_SET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, req, 0);
+		wire_set(&packet, MTU, 0);
 	inject_paced(&packet, index);
 }
 
 static void junk(void)
 {
-	long before = used_kib(), peaks[2] = {};
+	long before = used_bytes(), peaks[2] = {};
 	unsigned int i;
 
 	expect(crowd_listen(server, SERVICE(0), HOLD_STRANGERS), ==, 0);
@@ -335,7 +281,7 @@ static void junk(void)
 		long *peak = &peaks[i >= count / 2];
 
 		send_junk(i);
-		*peak = max(*peak, used_kib() - before);
+		*peak = max(*peak, (used_bytes() - before) / SZ_1K);
 		if (i % (count / 100) == 0)
 			probe();
 	}
@@ -347,80 +293,18 @@ static void junk(void)
 	expect_probes_unharmed();
 }
 
-#define LOAD(name, link) { #name, name, link }
+#define LOAD(name, ...) { #name, .check = name, .receive = stranger_receives, __VA_ARGS__ }
 
-static const struct load {
-	const char *name;
-	void (*run)(void);
-	enum fabric_link link;
-} loads[] = {
-	LOAD(burst, FABRIC_IB),
-	LOAD(crossing, FABRIC_IB),
-	LOAD(slow_handles, FABRIC_ROCE_IPV4),
-	LOAD(silent_peer, FABRIC_IB),
-	LOAD(mass_destroy, FABRIC_IB),
-	LOAD(mass_disconnect, FABRIC_IB),
-	LOAD(debugfs_reader, FABRIC_IB),
-	LOAD(unpaced_peer, FABRIC_IB),
-	LOAD(stampede, FABRIC_IB),
-	LOAD(junk, FABRIC_IB),
+const struct load scale_loads[] = {
+	LOAD(crossing),
+	LOAD(slow_handles, .link = FABRIC_ROCE_IPV4),
+	LOAD(silent_peer),
+	LOAD(mass_destroy),
+	LOAD(mass_disconnect),
+	LOAD(debugfs_reader),
+	LOAD(unpaced_peer),
+	LOAD(long_queue),
+	LOAD(silent_strangers),
+	LOAD(junk, .only_probes = true),
+	{}
 };
-
-static int run_on_devices(const struct load *chosen, struct ib_device *a, struct ib_device *b)
-{
-	bool only_probes = chosen->run == junk;
-	int err = -ENOMEM;
-
-	client = crowd_create(fabric, a, only_probes ? 0 : 2 * count);
-	server = crowd_create(fabric, b, (only_probes ? count / 5 : count) + PROBES);
-	near_client = crowd_create(fabric, a, (only_probes ? 0 : count) + PROBES);
-	near_server = crowd_create(fabric, b, (only_probes ? 0 : count) + PROBES);
-	if (client && server && near_client && near_server) {
-		chosen->run();
-		expect(fabric_count(fabric, FABRIC_AH_ATOMIC), ==, 0);
-		err = failed ? -EREMOTEIO : 0;
-	}
-	/* First, so that no time goes on disconnecting. */
-	fabric_remove_device(a);
-	fabric_remove_device(b);
-	crowd_free(client);
-	crowd_free(server);
-	crowd_free(near_client);
-	crowd_free(near_server);
-	return err;
-}
-
-static int run(const struct load *chosen)
-{
-	struct ib_device *a, *b;
-	int err;
-
-	fabric = fabric_create(&(struct fabric_config){
-		.link = chosen->link, .ring_size = 512, .receive = stranger_receives });
-	if (IS_ERR(fabric))
-		return PTR_ERR(fabric);
-	a = fabric_add_device(fabric, NULL);
-	b = fabric_add_device(fabric, NULL);
-	err = PTR_ERR_OR_ZERO(a) ?: PTR_ERR_OR_ZERO(b) ?: run_on_devices(chosen, a, b);
-	fabric_destroy(fabric);
-	return err;
-}
-
-static int __init scale_init(void)
-{
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(loads); i++)
-		if (!strcmp(load, loads[i].name) && count >= 100)
-			return run(&loads[i]);
-	return -EINVAL;
-}
-
-static void __exit scale_exit(void)
-{
-}
-
-module_init(scale_init);
-module_exit(scale_exit);
-MODULE_DESCRIPTION("Large loads for ib_cm");
-MODULE_LICENSE("Dual BSD/GPL");

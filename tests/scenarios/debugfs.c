@@ -104,11 +104,14 @@ SCENARIO(listeners_show_backlog_and_drops, PASSIVE, IB | OURS)
 	check(s, count_lines(s, read_file(s, DEBUGFS "listeners"), "* 0x%016llx *", s->service), 0);
 }
 
-SCENARIO(peers_show_round_trip_and_losses, REQ_SENT, IB | ROCE | OURS)
+SCENARIO(peers_show_round_trip_and_losses, IDLE, IB | ROCE | OURS)
 {
-	struct scenario *unanswered = another(s);
+	struct scenario *unanswered;
 	const char *text, *line;
 
+	s = on_new_device(s, NULL);
+	unanswered = another(s);
+	reach(s, REQ_SENT);
 	fsleep(30 * USEC_PER_MSEC);
 	proceed(s, ACTIVE);
 	reach(unanswered, REQ_SENT);
@@ -121,7 +124,7 @@ SCENARIO(peers_show_round_trip_and_losses, REQ_SENT, IB | ROCE | OURS)
 			RETRIES);
 	check_range(s, column(s, line, RTT_US), 30000, 70000);
 	check_range(s, column(s, line, RTO_US), column(s, line, RTT_US), 250000);
-	check_range(s, column(s, line, WINDOW), 1, admin_get_param(s->test, "max_window"));
+	check(s, column(s, line, WINDOW), admin_get_param(s->test, "max_window"));
 }
 
 SCENARIO(stats_count_rejs_and_latency, IDLE, IB | OURS)

@@ -75,17 +75,45 @@ SCENARIO(first_dreq_in_timewait, DREQ_SENT, IB | ROCE)
 		peer_gets(s, DREP, { TID, s->tid[REQ] }, { DATA, RTU_DATA });
 }
 
-SCENARIO(dreq_before_our_rtu, OWING_RTU, IB | ROCE)
+SCENARIO(dreq_before_our_rtu_is_ignored, OWING_RTU, IB | ROCE)
 {
-	if (!differs(s)) {
-		ignored(s, DREQ);
-		return;
-	}
+	ignored(s, DREQ);
+	proceed(s, ACTIVE);
+}
+
+static int answer_slowly(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	if (event->event != IB_CM_REP_RECEIVED)
+		return 0;
+	msleep(100);
+	KUNIT_EXPECT_EQ(ep->test, ib_send_cm_rtu(ep->id, NULL, 0), 0);
+	return 0;
+}
+
+/* The NFS client drops a reference at the disconnect that it took when established. */
+SCENARIO(dreq_right_behind_the_rep_follows_the_rtu, REQ_SENT, IB | ROCE)
+{
+	s->ep->hook = answer_slowly;
+	peer_sends(s, REP);
 	peer_sends(s, DREQ);
+	msleep(200);
+	consumer_gets(s, REP_RECEIVED, REP_RCVD);
+	peer_gets(s, RTU);
 	consumer_gets(s, DREQ_RECEIVED, DREQ_RCVD);
-	ok(s, ib_send_cm_drep(s->id, NULL, 0));
-	peer_gets(s, DREP);
-	timewait_ends(s);
+}
+
+SCENARIO(dreq_right_behind_an_unanswered_rep_is_ignored, REQ_SENT, IB)
+{
+	unsigned int i;
+
+	close_gate(s, s->ep);
+	peer_sends(s, REP);
+	for (i = 0; i < 10; i++)
+		peer_sends(s, DREQ);
+	open_gate(s);
+	consumer_gets(s, REP_RECEIVED, REP_RCVD);
+	s->stage = REP_RCVD;
+	proceed(s, ACTIVE);
 }
 
 SCENARIO(dreq_before_our_rep_is_ignored, OWING_REP, IB | ROCE)

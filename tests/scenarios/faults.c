@@ -110,6 +110,31 @@ SCENARIO(destroy_and_a_withheld_completion, IDLE, IB | ROCE)
 	}
 }
 
+/* As when flow control has paused the link. */
+SCENARIO(time_in_the_send_queue_uses_up_no_retries, IDLE, IB | ROCE)
+{
+	s->fate.withhold = true;
+	reach(s, REQ_SENT);
+	quiet_for(s, 2 * (RETRIES + 1) * ACTIVE_INTERVAL);
+	s->fate.withhold = false;
+	fabric_release_completions(s->fabric);
+	ok(s, !peer_next(s, REQ, ACTIVE_INTERVAL * 5 / 4));
+	proceed(s, ACTIVE);
+}
+
+SCENARIO(send_that_never_completes_ends_in_an_error, IDLE, IB | OURS)
+{
+	long limit = admin_get_param(s->test, "max_timeout_ms");
+
+	s->fate.withhold = true;
+	reach(s, REQ_SENT);
+	between(s, limit, limit + (RETRIES + 2) * ACTIVE_INTERVAL);
+	consumer_gets(s, REQ_ERROR, IDLE);
+	s->fate.withhold = false;
+	fabric_release_completions(s->fabric);
+	stop_watching(s);
+}
+
 static u64 lines_logged(void)
 {
 	struct kmsg_dump_iter iter;
@@ -174,6 +199,57 @@ SCENARIO(messages_and_their_address_handles, PASSIVE, IB | ROCE)
 		check_range(s, made, 10, LONG_MAX);
 		check_range(s, atomic, 10, LONG_MAX);
 	}
+}
+
+/* By then the cache has let the handles go, and each new one would take half a second. */
+SCENARIO(slow_address_handles_delay_no_repeat, IDLE, IB | ROCE)
+{
+	unsigned int i;
+
+	for (i = 0; i < 12; i++) {
+		struct scenario *each = another(s);
+
+		set_ends(each, s->port, new_host(s));
+		reach(each, REQ_SENT);
+	}
+	fabric_set_faults(s->fabric, &(struct fabric_faults) { .ah_delay_us = 500000 });
+	fsleep((ACTIVE_INTERVAL * 9 / 8 + 200) * USEC_PER_MSEC);
+	check(s, peer_discards(s, REQ), 12);
+}
+
+SCENARIO(slow_address_handles_for_other_flow_labels_delay_no_timer, IDLE, ROCE)
+{
+	struct scenario *other = another(s);
+	unsigned int i;
+
+	for (i = 0; i < 24; i++) {
+		s->path.flow_label = cpu_to_be32(i + 1);
+		connect_another(s);
+	}
+	set_ends(other, s->port, s->peer2);
+	msleep(ACTIVE_INTERVAL - PASSIVE_INTERVAL * 3 / 4);
+	reach(other, REP_SENT);
+	fabric_set_faults(s->fabric, &(struct fabric_faults) { .ah_delay_us = 500000 });
+	peer_gets_again(other, 1, PASSIVE_INTERVAL);
+	/* The first REQs and one copy of each, although 24 new handles would take seconds. */
+	msleep(300);
+	check(s, peer_discards(s, REQ), 2 * 24);
+	stop_watching(s);
+}
+
+SCENARIO(slow_address_handle_for_a_stale_connection_delays_no_message, PASSIVE, IB | OURS)
+{
+	struct scenario *again = another(s), *other = another(s);
+
+	reach(other, PASSIVE);
+	quiet_for(s, 5000);
+	fabric_set_faults(s->fabric, &(struct fabric_faults) { .ah_delay_us = 500000 });
+	peer_sends(again, REQ, { QPN, s->peer_qpn });
+	proceed(other, DREQ_RCVD);
+	between(s, 400, 1200);
+	peer_gets(s, DREQ);
+	msleep(1000);
+	peer_gets_refusal(again, STALE_CONN);
 }
 
 /* Not an established ID: stock hangs the machine on that. */
@@ -297,6 +373,7 @@ SCENARIO(send_from_an_empty_gid_slot, IDLE, IB_GRH)
 	peer_gets(s, DREQ);
 }
 
+/* As when a subnet manager changes the subnet prefix. */
 SCENARIO(send_from_a_replaced_gid, IDLE, IB_GRH)
 {
 	union ib_gid other;
@@ -306,12 +383,101 @@ SCENARIO(send_from_a_replaced_gid, IDLE, IB_GRH)
 	other = s->path.sgid;
 	other.raw[7] ^= 1;
 	fabric_set_gid(s->device, 1, &other);
-	if (differs(s)) {
-		check(s, ib_send_cm_dreq(s->id, NULL, 0), -EADDRNOTAVAIL);
-		timewait_ends(s);
-	} else {
-		proceed(s, DREQ_SENT);
-	}
+	ok(s, ib_send_cm_dreq(s->id, NULL, 0));
+	peer_waits_for(s, DREQ);
+	peer_sends(s, DREP, { PORT, s->port2 });
+	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
+}
+
+#define SPARE_ADDRESS (FABRIC_ROUTER - 1)
+
+static const struct fabric_packet *to_spare_address(struct scenario *s, enum message type)
+{
+	struct fabric_packet *packet = peer_drafts(s, type);
+
+	packet->dst.gid = fabric_host_addr(s->fabric, SPARE_ADDRESS).gid;
+	if (type == REQ)
+		wire_set(packet, PRI_REMOTE_GUID, be64_to_cpu(packet->dst.gid.global.interface_id));
+	return packet;
+}
+
+/* A connection whose local address has been deleted. */
+static struct scenario *without_its_address(struct scenario *s)
+{
+	s = on_new_device(s, NULL);
+	ok(s, fabric_add_ip(s->device, 1, SPARE_ADDRESS));
+	peer_posts(s, to_spare_address(s, REQ));
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+	ok(s, ib_send_cm_rep(s->id, &s->rep));
+	peer_waits_for(s, REP);
+	peer_posts(s, to_spare_address(s, RTU));
+	consumer_gets(s, RTU_RECEIVED, ESTABLISHED);
+	ok(s, fabric_delete_ip(s->device, 1, SPARE_ADDRESS));
+	return s;
+}
+
+static void peer_gets_from_spare_address(struct scenario *s, enum message type, long stale)
+{
+	union ib_gid gid = fabric_host_addr(s->fabric, SPARE_ADDRESS).gid;
+
+	check_bytes(s, &peer_waits_for(s, type)->packet.src.gid, &gid, sizeof(gid));
+	check(s, fabric_count(s->fabric, FABRIC_STALE_SOURCE), stale);
+}
+
+/* Returns whether the call succeeded. Stock's fails once the address has been deleted. */
+static bool could_send(struct scenario *s, int error)
+{
+	check(s, error, differs(s) ? 0 : -EINVAL);
+	if (error)
+		state_is(s, TIMEWAIT);
+	return !error;
+}
+
+SCENARIO(disconnect_after_our_address_has_come_back, IDLE, ROCE | ROCE6)
+{
+	long stale = fabric_count(s->fabric, FABRIC_STALE_SOURCE);
+
+	s = without_its_address(s);
+	ok(s, fabric_add_ip(s->device, 1, SPARE_ADDRESS));
+	if (!could_send(s, ib_send_cm_dreq(s->id, NULL, 0)))
+		return;
+	peer_gets_from_spare_address(s, DREQ, stale);
+	peer_posts(s, to_spare_address(s, DREP));
+	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
+}
+
+SCENARIO(peer_disconnects_after_our_address_has_come_back, IDLE, ROCE)
+{
+	long stale = fabric_count(s->fabric, FABRIC_STALE_SOURCE);
+
+	s = without_its_address(s);
+	ok(s, fabric_add_ip(s->device, 1, SPARE_ADDRESS));
+	peer_posts(s, to_spare_address(s, DREQ));
+	consumer_gets(s, DREQ_RECEIVED, DREQ_RCVD);
+	if (could_send(s, ib_send_cm_drep(s->id, NULL, 0)))
+		peer_gets_from_spare_address(s, DREP, stale);
+}
+
+SCENARIO(disconnect_before_our_address_has_come_back, IDLE, ROCE | OURS)
+{
+	long stale = fabric_count(s->fabric, FABRIC_STALE_SOURCE);
+
+	s = without_its_address(s);
+	ok(s, ib_send_cm_dreq(s->id, NULL, 0));
+	ok(s, fabric_add_ip(s->device, 1, SPARE_ADDRESS));
+	between(s, 0, 2 * PASSIVE_INTERVAL);
+	peer_gets_from_spare_address(s, DREQ, stale);
+}
+
+/* rdma_cm reports a disconnect for this event, and none if the call itself fails. */
+SCENARIO(disconnect_without_an_address_ends_in_an_event, IDLE, ROCE)
+{
+	s = without_its_address(s);
+	s->fate.lose = true;
+	if (!could_send(s, ib_send_cm_dreq(s->id, NULL, 0)))
+		return;
+	between(s, PASSIVE_INTERVAL, 2 * PASSIVE_INTERVAL);
+	consumer_gets(s, DREQ_ERROR, TIMEWAIT);
 }
 
 SCENARIO(deleted_netdev_ends_its_lingering_dreq, IDLE, ROCE | OURS)
@@ -366,4 +532,46 @@ SCENARIO(request_waits_for_its_neighbour, IDLE, ROCE | ROCE6)
 	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
 	s->stage = REQ_RCVD;
 	proceed(s, PASSIVE);
+}
+
+static void resolve_peer(struct scenario *s)
+{
+	ok(s, fabric_set_neighbour(s->device, 1, s->peer, s->path.roce.dmac));
+	msleep(1200);
+}
+
+SCENARIO(copies_of_a_request_that_waits_are_duplicates, IDLE, ROCE)
+{
+	s = from_unresolvable_host(s);
+	peer_sends(s, REQ);
+	peer_repeats(s);
+	ok(s, fabric_set_neighbour(s->device, 1, s->peer, s->path.roce.dmac));
+	peer_repeats(s);
+	msleep(2500);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+}
+
+SCENARIO(request_is_given_up_while_it_waits_for_its_neighbour, IDLE, ROCE | ROCE6)
+{
+	s = from_unresolvable_host(s);
+	peer_sends(s, REQ);
+	peer_times_out(s, { REMOTE_ID, 0 });
+	quiet_for(s, 300);
+	resolve_peer(s);
+	if (!differs(s)) {
+		consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+		consumer_gets(s, REJ_RECEIVED, IDLE);
+	}
+	quiet(s);
+	reach(s, PASSIVE);
+}
+
+SCENARIO(request_is_given_up_and_made_again_while_it_waits, IDLE, ROCE | OURS)
+{
+	s = from_unresolvable_host(s);
+	peer_sends(s, REQ);
+	peer_times_out(s, { REMOTE_ID, 0 });
+	peer_sends(s, REQ, { PSN, 1 });
+	resolve_peer(s);
+	check(s, req_event(s)->starting_psn, 1);
 }

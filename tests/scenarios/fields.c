@@ -99,7 +99,7 @@ SCENARIO(req_event_has_every_field, IDLE, ALL_LINKS)
 	check(s, req->srq, 0);
 	check(s, req->ece.vendor_id, 0xabcdef);
 	check(s, req->ece.attr_mod, 0x11223344);
-	ok(s, !!req->ppath_sgid_attr != on(s, WITH_GRH));
+	ok(s, !!req->ppath_sgid_attr != on(s, RECEIVES_GRH));
 	if (req->ppath_sgid_attr)
 		check_bytes(s, &req->ppath_sgid_attr->gid, &s->path.sgid, 16);
 

@@ -59,6 +59,79 @@ SCENARIO(requests_of_one_listener_run_concurrently, IDLE, IB | ROCE)
 	endpoint_expect(endpoint_request(s->listener), IB_CM_REQ_RECEIVED);
 }
 
+/* rdma_cm's handlers would queue on the mutex of a listener that they hold no reference to. */
+SCENARIO(requests_of_a_shared_listener_take_turns, IDLE, IB | ROCE)
+{
+	s->service = be64_to_cpu(fresh_service_id());
+	s->listener = endpoint_listen_shared(s->test, s->device, cpu_to_be64(s->service));
+	close_gate(s, s->listener);
+	peer_sends(s, REQ);
+	peer_sends(another(s), REQ);
+	check(s, at_gate(s), 1);
+	open_gate(s);
+	endpoint_expect(endpoint_request(s->listener), IB_CM_REQ_RECEIVED);
+	endpoint_expect(endpoint_request(s->listener), IB_CM_REQ_RECEIVED);
+}
+
+struct locked_pair {
+	struct semaphore lock;
+	struct endpoint *other;
+	bool deadlocked;
+};
+
+static int destroy_the_other(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	struct locked_pair *pair = ep->hook_data;
+
+	down(&pair->lock);
+	msleep(100);
+	endpoint_destroy(pair->other);
+	up(&pair->lock);
+	return 0;
+}
+
+static int take_the_lock(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	struct locked_pair *pair = ep->hook_data;
+
+	pair->deadlocked = down_timeout(&pair->lock, HZ);
+	if (!pair->deadlocked)
+		up(&pair->lock);
+	return 0;
+}
+
+static bool handlers_deadlock(struct scenario *model)
+{
+	struct locked_pair *pair = run_alloc(model, sizeof(*pair));
+	struct scenario *first = another(model), *second = another(model);
+
+	reach(first, ACTIVE);
+	reach(second, ACTIVE);
+	sema_init(&pair->lock, 1);
+	pair->other = second->ep;
+	first->ep->hook_data = pair;
+	first->ep->hook = destroy_the_other;
+	second->ep->hook_data = pair;
+	second->ep->hook = take_the_lock;
+	peer_sends(first, DREQ);
+	peer_sends(second, DREQ);
+	endpoint_expect(first->ep, IB_CM_DREQ_RECEIVED);
+	endpoint_next(second->ep, 0);
+	settle();
+	peer_discards(model, 0);
+	return pair->deadlocked;
+}
+
+/* On two CPUs stock can deadlock too. No consumer in the kernel does this. */
+SCENARIO(handler_holds_a_lock_and_destroys_another_id, IDLE, IB)
+{
+	check(s, handlers_deadlock(s), differs(s));
+	if (differs(s)) {
+		admin_set_param(s->test, "concurrent_handlers", 0);
+		check(s, handlers_deadlock(s), false);
+	}
+}
+
 SCENARIO(sleeping_handler_delays_no_event_that_came_with_its_own, REP_SENT, IB | OURS)
 {
 	struct scenario *second = another(s);
@@ -228,8 +301,10 @@ SCENARIO(destroy_waits_for_an_error_handler, REPEATING, IB | ROCE | OURS)
 	close_gate(s, s->ep);
 	peer_gets_again(s, RETRIES, interval_ms(s));
 	assert_eventually(s->test, at_gate(s));
-	if (in(s, REQ_SENT | REP_SENT))
+	if (in(s, REQ_SENT))
 		peer_gets_timeout_rej(s);
+	if (in(s, REP_SENT))
+		peer_gets(s, DREQ);
 	destroy_meanwhile(s, s->ep);
 	quiet_for(s, 100);
 	check(s, s->ep->gone, false);
@@ -249,6 +324,7 @@ SCENARIO(error_event_waits_for_the_running_handler, REQ_SENT, IB | OURS)
 	consumer_gets(s, MRA_RECEIVED, MRA_REQ_RCVD);
 	consumer_gets(s, REQ_ERROR, IDLE);
 	peer_discards(s, REQ);
+	s->stage = MRA_REQ_RCVD;
 	peer_gets_timeout_rej(s);
 }
 

@@ -65,8 +65,7 @@ SCENARIO(lap_that_the_consumer_does_not_answer, ESTABLISHED, LOCAL_IB | ROCE | R
 	if (ours) {
 		peer_gets(s, APR, { STATUS, IB_CM_APR_UNSUPPORTED });
 		has_no_alternate(s);
-		peer_sends(s, REJ, { ABOUT, OF_OTHER });
-		consumer_gets(s, REJ_RECEIVED, TIMEWAIT);
+		lap_state_is(s, LAP_IDLE);
 	} else {
 		has_the_alternate(s, 20);
 		ignored_duplicate(s, LAP);
@@ -154,7 +153,9 @@ SCENARIO(rej_after_a_lap, LAP_STAGES, IB)
 		return;
 	}
 	peer_sends(s, REJ, { ABOUT, OF_OTHER });
-	consumer_gets(s, REJ_RECEIVED, TIMEWAIT);
+	peer_gets(s, DREQ);
+	peer_sends(s, DREP);
+	consumer_gets(s, DREP_RECEIVED, TIMEWAIT);
 	between(s, ACTIVE_TIMEWAIT - 20, 3000);
 	consumer_gets(s, TIMEWAIT_EXIT, IDLE);
 	quiet_for(s, 20000);

@@ -218,3 +218,45 @@ SCENARIO(backlog_drop_by_call_forgets_the_request, OWING_REP, IB | ROCE | OURS)
 	quiet(s);
 	reach(s, PASSIVE);
 }
+
+static int drop_once(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	struct endpoint *listener = ep->hook_data;
+
+	listener->hook = NULL;
+	return -ENOMEM;
+}
+
+/* Two more requests come together, and the consumer has no room for the first. */
+static struct scenario *overflow_backlog(struct scenario *s)
+{
+	struct scenario *dropped = another(s), *next = another(s);
+
+	s->listener->hook_data = s->listener;
+	s->listener->hook = drop_once;
+	dropped->last_sent = *peer_drafts(dropped, REQ);
+	fabric_inject(s->fabric, &dropped->last_sent);
+	peer_sends(next, REQ);
+	consumer_gets(dropped, REQ_RECEIVED, REQ_RCVD);
+	return next;
+}
+
+SCENARIO(request_behind_a_full_backlog_waits_for_an_answer, REQ_RCVD, IB)
+{
+	struct scenario *next = overflow_backlog(s);
+
+	check(s, s->listener->events, differs(s) ? 2 : 3);
+	ok(s, ib_send_cm_rep(s->id, &s->rep));
+	fsleep(2 * USEC_PER_MSEC);
+	check(s, s->listener->events, 3);
+	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+	peer_gets(s, REP);
+}
+
+SCENARIO(request_behind_a_full_backlog_waits_20_ms_at_most, REQ_RCVD, IB)
+{
+	struct scenario *next = overflow_backlog(s);
+
+	between(next, 0, 30);
+	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+}

@@ -12,7 +12,7 @@ SCENARIO(primary_path_is_shown_from_our_end, IDLE, ALL_LINKS)
 	struct sa_path_rec *expected = shown_path(s, s->port, s->peer);
 
 	/* That of the way back, not the REQ's. */
-	expected->hop_limit = on(s, ANY_ROCE) ? 64 : on(s, WITH_GRH) ? 255 : 0;
+	expected->hop_limit = on(s, ANY_ROCE) ? 64 : on(s, RECEIVES_GRH) ? 255 : 0;
 	if (on(s, IB_ROUTED))
 		sa_path_set_slid(expected, 0);
 	peer_sends(s, REQ, { PRI_HOP_LIMIT, 9 });
@@ -158,15 +158,11 @@ SCENARIO(one_hop_roce_path_is_subnet_local, IDLE, ROCE)
 
 SCENARIO(routed_opa_path_has_permissive_lids, IDLE, OPA)
 {
-	struct fabric_packet *req;
-
+	/* With any other GID in the GRH, hfi1 takes a long LID for a multicast one. */
+	s->path.dgid = shown_path(s, s->port, s->peer)->dgid;
 	s->path.hop_limit = 2;
 	ok(s, ib_send_cm_req(s->id, &s->req));
-	req = peer_expects(s, REQ, { PRI_LOCAL_LID, PERMISSIVE }, { PRI_REMOTE_LID, PERMISSIVE });
-	req->grh = true;
-	req->src.gid = s->path.sgid;
-	req->dst.gid = s->path.dgid;
-	peer_takes(s, req);
+	peer_gets(s, REQ, { PRI_LOCAL_LID, PERMISSIVE }, { PRI_REMOTE_LID, PERMISSIVE });
 }
 
 SCENARIO(opa_path_with_short_lids_is_written_as_ib, IDLE, OPA)

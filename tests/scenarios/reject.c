@@ -35,10 +35,11 @@ static void rej_was_lost(struct scenario *s)
 	if (in(s, REP_RCVD)) {
 		peer_sends(s, REP);
 	} else {
-		peer_sends(s, MRA, { ABOUT, OF_REP });
-		if (differs(s))
-			check_bytes(s, &peer_waits_for(s, REJ)->packet.mad, &rej->mad, 256);
+		/* An established peer needs a disconnect: few consumers clean up after a REJ. */
 		peer_sends(s, RTU);
+		if (differs(s))
+			peer_gets(s, DREQ);
+		peer_sends(s, MRA, { ABOUT, OF_REP });
 	}
 	if (differs(s))
 		check_bytes(s, &peer_waits_for(s, REJ)->packet.mad, &rej->mad, 256);
@@ -82,6 +83,31 @@ SCENARIO(later_rej_leads_to_timewait, OWING_RTU | ESTABLISHED | DREQ_SENT, IB | 
 	consumer_gets(s, REJ_RECEIVED, TIMEWAIT);
 	timewait_ends(s);
 	quiet_for(s, 2 * ACTIVE_INTERVAL);
+}
+
+static int answer_rep_after_a_pause(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	if (event->event == IB_CM_MRA_RECEIVED)
+		msleep(100);
+	return endpoint_agree(ep, event);
+}
+
+/* Were the REP shown with the ID already in TIMEWAIT, rdma_cm would report two errors. */
+SCENARIO(rej_that_finds_the_rep_undelivered, REQ_SENT, IB | ROCE)
+{
+	s->ep->hook = answer_rep_after_a_pause;
+	peer_sends(s, MRA, { ABOUT, OF_REQ });
+	peer_sends(s, REP);
+	peer_sends(s, REJ, { ABOUT, OF_OTHER });
+	msleep(200);
+	endpoint_expect(s->ep, IB_CM_MRA_RECEIVED);
+	if (differs(s)) {
+		consumer_gets(s, REJ_RECEIVED, IDLE);
+		return;
+	}
+	consumer_gets(s, REP_RECEIVED, REP_RCVD);
+	peer_gets(s, RTU);
+	consumer_gets(s, REJ_RECEIVED, TIMEWAIT);
 }
 
 SCENARIO(rej_after_a_dreq_is_ignored, DREQ_RCVD | TIMEWAIT | CLOSED, IB | ROCE)

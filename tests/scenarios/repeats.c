@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Early copies, which only these scenarios turn on, and the schedule around them. */
+/* Early copies, which are off unless a scenario turns them on, and the schedule around them. */
 #include "scenario.h"
 
-#define MAX_EARLY	8
+#define MAX_EARLY	4	/* in one interval, to a silent peer */
 #define MAX_COPIES	32
 
 /* When each copy came, in milliseconds after the first transmission. */
@@ -11,9 +11,11 @@ struct copies {
 	s64 ms[MAX_COPIES];
 };
 
-static void with_early_copies(struct scenario *s)
+/* On a new device, since a port's past decides which copies it sends. */
+static struct scenario *with_early_copies(struct scenario *s)
 {
 	admin_set_param(s->test, "fast_retry", 1);
+	return on_new_device(s, NULL);
 }
 
 /* Rounded up, since the CM read its clock just before the first transmission arrived. */
@@ -40,34 +42,38 @@ static void collect(struct scenario *s, struct copies *copies)
 		copies->early += copies->ms[copies->count++] < interval;
 	}
 	copies->ms[copies->count] = age_ms(s, error->time);
-	peer_discards(s, REJ);
+	/* The message that says that the sender has given up. */
+	if (in(s, AWAITING_REP | AWAITING_RTU))
+		check(s, peer_discards(s, in(s, AWAITING_REP) ? REJ : DREQ), 1);
 	destroy(s);
 }
 
 /* The regular copies, and then the error, come no sooner than stock's and little later. */
 static void check_regular(struct scenario *s, const struct copies *copies, unsigned int retries)
 {
-	unsigned int i;
+	unsigned int interval = interval_ms(s), next = copies->early, i;
 
-	check(s, copies->count - copies->early, retries);
-	for (i = 1; i <= retries + 1; i++)
-		check_range(s, copies->ms[copies->early + i - 1], i * interval_ms(s),
-			    i * interval_ms(s) * 9 / 8 + interval_ms(s) / 8);
+	/* Time earns a probe every 4 s. */
+	check_range(s, copies->count, copies->early + retries,
+		    copies->early ? MAX_EARLY + retries + (retries + 1) * interval / 4000 : retries);
+	for (i = 1; i <= retries + 1; i++) {
+		while (next < copies->count && copies->ms[next] < i * interval)
+			next++;
+		check_range(s, copies->ms[i > retries ? copies->count : next], i * interval,
+			    i * interval * 9 / 8 + interval / 8);
+	}
 }
 
 SCENARIO(early_copies_start_at_200_ms_and_spread, IDLE, IB | ROCE | OURS)
 {
 	struct copies copies;
-	unsigned int i;
 
-	with_early_copies(s);
+	s = with_early_copies(s);
 	reach(s, REQ_SENT);
 	collect(s, &copies);
-	check_range(s, copies.early, 3, MAX_EARLY);
+	check(s, copies.early, 2);
 	check_range(s, copies.ms[0], 200, 260);
-	for (i = 1; i < copies.early; i++)
-		check_range(s, copies.ms[i], copies.ms[i - 1] * 5 / 4, copies.ms[i - 1] * 4);
-	check_range(s, copies.ms[copies.early - 1], ACTIVE_INTERVAL / 4, ACTIVE_INTERVAL);
+	check_range(s, copies.ms[1] - copies.ms[0], 1600, 1700);
 	check_regular(s, &copies, RETRIES);
 }
 
@@ -91,64 +97,41 @@ SCENARIO(early_copies_start_from_the_round_trip, IDLE, IB | ROCE | OURS)
 	struct copies copies;
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(round_trips); i++, s = another(s)) {
-		set_ends(s, s->port, new_host(s));
+	for (i = 0; i < ARRAY_SIZE(round_trips); i++) {
+		s = on_new_device(s, NULL);
 		admin_set_param(s->test, "fast_retry", 0);
 		measure_round_trip(s, round_trips[i]);
-		with_early_copies(s);
+		admin_set_param(s->test, "fast_retry", 1);
 		reach(s, REQ_SENT);
 		collect(s, &copies);
-		check_range(s, copies.early, 3, MAX_EARLY);
+		check_range(s, copies.early, 2, MAX_EARLY);
 		check_range(s, copies.ms[0], max(4U, round_trips[i]), 4 * round_trips[i] + 20);
 		check_range(s, copies.ms[copies.early - 1], ACTIVE_INTERVAL / 8, ACTIVE_INTERVAL);
 		check_regular(s, &copies, RETRIES);
 	}
 }
 
-SCENARIO(peer_that_pauses_gets_one_early_copy_at_first, IDLE, IB | OURS)
+SCENARIO(rep_dreq_and_lap_have_early_copies, IDLE, IB | OURS)
 {
+	static const enum stage stages[] = { REP_SENT, DREQ_SENT, LAP_SENT };
+	struct copies copies;
 	unsigned int i;
 
-	measure_round_trip(s, 100);
-	with_early_copies(s);
-	for (i = 0; i < 10; i++)
-		connect_another(s);
-	check(s, peer_discards(s, REQ), 10);
-	/* The wait for an answer is now between 200 and 300 ms. */
-	ok(s, !peer_next(s, REQ, 300));
-	msleep(100);
-	check(s, peer_discards(s, REQ), 0);
-	msleep(250);
-	check_range(s, peer_discards(s, REQ), 9, 10);
-	stop_watching(s);
-}
-
-SCENARIO(rep_dreq_and_lap_have_early_copies, REQ_RCVD | ACTIVE, IB | OURS)
-{
-	struct scenario *lap = another(s);
-	struct copies copies;
-
-	reach(lap, ACTIVE);
-	with_early_copies(s);
-	if (in(s, ACTIVE)) {
-		proceed(lap, LAP_SENT);
-		collect(lap, &copies);
-		check_range(s, copies.early, 3, MAX_EARLY);
-		check_regular(lap, &copies, RETRIES);
-		peer_sends(lap, DREP);
-		peer_discards(lap, DREQ);
+	for (i = 0; i < ARRAY_SIZE(stages); i++) {
+		s = with_early_copies(s);
+		reach(s, stages[i]);
+		collect(s, &copies);
+		check_range(s, copies.early, 1, stages[i] == REP_SENT ? 1 : MAX_EARLY);
+		check_regular(s, &copies, RETRIES);
 	}
-	proceed(s, in(s, ACTIVE) ? DREQ_SENT : REP_SENT);
-	collect(s, &copies);
-	check_range(s, copies.early, 3, MAX_EARLY);
-	check_regular(s, &copies, RETRIES);
+	stop_watching(s);
 }
 
 SCENARIO(sidr_req_has_one_early_copy, IDLE, IB | ROCE | OURS)
 {
 	struct copies copies;
 
-	with_early_copies(s);
+	s = with_early_copies(s);
 	reach(s, SIDR_REQ_SENT);
 	collect(s, &copies);
 	check(s, copies.early, 1);
@@ -159,7 +142,7 @@ SCENARIO(no_retries_means_no_early_copy, IDLE, IB | OURS)
 {
 	struct copies copies;
 
-	with_early_copies(s);
+	s = with_early_copies(s);
 	s->req.max_cm_retries = 0;
 	ok(s, ib_send_cm_req(s->id, &s->req));
 	peer_gets(s, REQ, { MAX_CM_RETRIES, 0 });
@@ -195,7 +178,7 @@ SCENARIO(regular_copies_have_jitter, IDLE, IB | OURS)
 
 SCENARIO(mra_stops_the_early_copies, IDLE, IB | ROCE | OURS)
 {
-	with_early_copies(s);
+	s = with_early_copies(s);
 	reach(s, MRA_REQ_RCVD);
 	peer_gets_again(s, 1, MRA_MS + ACTIVE_TIMEWAIT);
 	peer_gets_again(s, 1, ACTIVE_INTERVAL);
@@ -206,7 +189,7 @@ SCENARIO(provoked_mra_does_not_postpone_the_first_regular_copy, IDLE, IB | ROCE 
 	struct copies copies;
 	ktime_t first;
 
-	with_early_copies(s);
+	s = with_early_copies(s);
 	reach(s, REQ_SENT);
 	first = s->last_got_at;
 	peer_gets_again(s, 1, 210);
@@ -220,10 +203,24 @@ SCENARIO(provoked_mra_does_not_postpone_the_first_regular_copy, IDLE, IB | ROCE 
 	check_range(s, copies.ms[copies.count], 200 + MRA_MS, 2 * MRA_MS);
 }
 
+SCENARIO(provoked_mra_can_lengthen_the_later_waits, IDLE, IB | OURS)
+{
+	admin_set_param(s->test, "mra_extends_all", 1);
+	s = with_early_copies(s);
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, 210);
+	proceed(s, MRA_REQ_RCVD);
+	quiet_for(s, ACTIVE_INTERVAL / 2);
+	ok(s, !peer_next(s, REQ, ACTIVE_INTERVAL));
+	ok(s, !peer_next(s, REQ, 2 * ACTIVE_INTERVAL));
+	quiet_for(s, MRA_MS);
+	stop_watching(s);
+}
+
 /* A stock server has forgotten a request that it rejected, and may accept an early copy. */
 SCENARIO(accepted_copy_of_a_rejected_req_is_not_left_half_open, IDLE, IB | ROCE | OURS)
 {
-	with_early_copies(s);
+	s = with_early_copies(s);
 	reach(s, REQ_SENT);
 	peer_gets_again(s, 1, 210);
 	peer_sends(s, REJ, { LOCAL_ID, 0 });
@@ -264,7 +261,7 @@ SCENARIO(recovery_from_one_lost_message, IDLE, IB | ROCE)
 	unsigned int i;
 
 	if (differs(s))
-		with_early_copies(s);
+		s = with_early_copies(s);
 	s->listener->hook = endpoint_agree;
 	set_ends(s, s->port, s->port2);
 	for (i = 0; i < 4; i++)

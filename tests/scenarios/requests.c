@@ -58,26 +58,33 @@ SCENARIO(duplicate_req_while_its_handler_runs, IDLE, IB | ROCE)
 		peer_gets(s, MRA, { SERVICE_TIMEOUT, 24 }, { DATA, 0 });
 }
 
-SCENARIO(duplicate_req_after_the_rep, AWAITING_RTU, IB | ROCE)
+SCENARIO(duplicate_req_after_the_rep, IDLE, IB | ROCE)
 {
+	/* The port's budget pays for the repeat, and other cases have drawn on the usual one. */
+	s = on_new_device(s, NULL);
+	if (differs(s))
+		admin_set_param(s->test, "fast_retry", 1);
+	reach(s, REP_SENT);
+	quiet_for(s, 10);
 	peer_duplicates(s, REQ);
-	/* After an MRA, the peer is known to have the REP. */
-	if (in(s, REP_SENT) && differs(s))
+	if (differs(s))
 		peer_gets(s, REP);
+	/* After an MRA, the peer is known to have the REP. */
+	proceed(s, MRA_REP_RCVD);
+	quiet_for(s, 10);
+	peer_duplicates(s, REQ);
 	proceed(s, PASSIVE);
 }
 
-SCENARIO(duplicate_req_after_the_disconnect, TIMEWAIT | CLOSED, IB | ROCE)
+SCENARIO(duplicate_req_just_after_the_disconnect, TIMEWAIT, IB | ROCE)
 {
-	if (!differs(s)) {
+	if (differs(s))
+		ignored_duplicate(s, REQ);
+	else
 		reach(s, REQ_RCVD);
-		return;
-	}
-	peer_duplicates(s, REQ);
-	peer_gets_refusal(s, STALE_CONN);
 }
 
-SCENARIO(duplicate_req_while_the_dreq_lingers, PASSIVE, IB)
+SCENARIO(duplicate_req_just_after_the_destroy, PASSIVE, IB)
 {
 	destroy(s);
 	peer_gets(s, DREQ);
@@ -122,7 +129,7 @@ SCENARIO(rejected_req_is_forgotten_in_time, REQ_RCVD, IB)
 {
 	destroy(s);
 	peer_gets_rej(s, { REASON, IB_CM_REJ_CONSUMER_DEFINED });
-	quiet_for(s, 150000);
+	quiet_for(s, 10000);
 	reach(s, PASSIVE);
 }
 
@@ -258,25 +265,33 @@ SCENARIO(req_with_a_reserved_transport, IDLE, IB | ROCE)
 	}
 }
 
-SCENARIO(req_with_a_reserved_mtu, IDLE, IB | ROCE)
+/* A consumer that sets up its own QP has no use for the field. */
+SCENARIO(req_with_a_reserved_mtu_is_offered, IDLE, IB | ROCE)
 {
 	u8 mtu;
 
 	for (mtu = 0; mtu <= 6; mtu += 6, s = another(s)) {
 		peer_sends(s, REQ, { MTU, mtu });
-		if (differs(s))
-			peer_gets_refusal(s, INVALID_MTU);
-		else
-			check(s, req_event(s)->primary_path->mtu, mtu);
+		check(s, req_event(s)->primary_path->mtu, mtu);
 	}
+}
+
+SCENARIO(req_may_leave_out_its_unused_private_data, IDLE, IB | ROCE)
+{
+	struct fabric_packet *req = peer_drafts(s, REQ);
+
+	memset(req->mad.data + sizeof(req->mad.data) - 90, 0, 90);
+	req->len -= 90;
+	peer_posts(s, req);
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
 }
 
 SCENARIO(truncated_req, IDLE, IB | ROCE)
 {
 	struct fabric_packet *req = peer_drafts(s, REQ);
 
-	/* On RoCE a length within a GRH's of the whole may be that of a whole message. */
-	req->len = on(s, ROCE) ? 215 : 255;
+	/* The private data starts at 164. A RoCE driver may have left a GRH out of the length. */
+	req->len = on(s, ROCE) ? 123 : 163;
 	if (differs(s)) {
 		__dropped(s, "truncated", req);
 	} else {

@@ -22,7 +22,7 @@
 
 #include "../../include/rdma/ib_cm_ext.h"
 #include "../consumer/admin.h"
-#include "harness/wire.h"
+#include "../fabric/wire.h"
 
 /* Stock lacks these, and scenarios that call them are marked OURS. */
 #pragma weak ib_prepare_cm_mra
@@ -45,10 +45,27 @@ enum {
 	ALL_LINKS = ANY_IB | ANY_ROCE,
 	ROUTED = IB_ROUTED | ROCE_ROUTED,
 	WITH_GRH = ALL_LINKS & ~(IB | OPA),
+	RECEIVES_GRH = WITH_GRH | OPA,	/* there the driver makes one up */
 
 	/* Not on stock, which lacks the feature or breaks. As with differs(), it needs a row. */
 	OURS = BIT(7),
 	SOAK = BIT(8),		/* only in the long run, which has no others */
+
+	/* Imitations of real drivers. Each is on one of the links above, which on() knows too. */
+	MLX5_IB = BIT(16),
+	MLX5_IB_OLD = BIT(17),
+	MLX5_ROCE = BIT(18),
+	MLX4_ROCE = BIT(19),
+	MLX4_VF = BIT(20),
+	HFI1 = BIT(21),
+	IRDMA = BIT(22),
+	BNXT_RE = BIT(23),
+	ERDMA = BIT(24),
+	QEDR = BIT(25),
+	HNS = BIT(26),
+	OCRDMA = BIT(27),
+	ROCE_DRIVERS = MLX5_ROCE | MLX4_ROCE | IRDMA | BNXT_RE | ERDMA | QEDR | HNS | OCRDMA,
+	ALL_DRIVERS = MLX5_IB | MLX5_IB_OLD | MLX4_VF | HFI1 | ROCE_DRIVERS,
 };
 
 /* Where a scenario starts: the ID's state, except as noted. See harness/stages.c. */

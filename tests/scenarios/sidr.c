@@ -40,7 +40,7 @@ SCENARIO(sidr_req_is_answered_the_way_it_came, IDLE, ALL_LINKS)
 	check(s, req->pkey, 0x1234);
 	check(s, req->bth_pkey, FABRIC_PKEY_FULL);
 	check(s, req->port, 2);
-	ok(s, !!req->sgid_attr != on(s, WITH_GRH));
+	ok(s, !!req->sgid_attr != on(s, RECEIVES_GRH));
 	if (req->sgid_attr)
 		check_bytes(s, &req->sgid_attr->gid, &s->path.sgid, 16);
 

@@ -19,8 +19,8 @@ differing() {
 # The names in the last column of the tables of Documentation/differences.md.
 listed() {
 	# shellcheck disable=SC2016 # Markdown's quotes
-	awk -F'|' '/^\|/ { print $(NF - 1) }' "$TOP/Documentation/differences.md" |
-		grep -o '`[a-z0-9_]*`' | tr -d '`' | sort -u
+	awk -F'|' '/^## Reading the tables/ { on = 1 } on && /^\|/ { print $(NF - 1) }' \
+		"$TOP/Documentation/differences.md" | grep -o '`[a-z0-9_]*`' | tr -d '`' | sort -u
 }
 
 differences_are_listed() {

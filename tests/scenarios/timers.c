@@ -15,8 +15,10 @@ static void times_out(struct scenario *s)
 	else
 		record = consumer_gets(s, SIDR_REQ_ERROR, IDLE);
 	check(s, record->event.param.send_status, IB_WC_RESP_TIMEOUT_ERR);
-	if (in(s, AWAITING_REP | AWAITING_RTU) && differs(s))
+	if (in(s, AWAITING_REP) && differs(s))
 		peer_gets_timeout_rej(s);
+	if (in(s, AWAITING_RTU) && differs(s))
+		peer_gets(s, DREQ);
 }
 
 SCENARIO(unanswered_message_repeats_and_fails, REPEATING, IB | ROCE)
@@ -103,6 +105,44 @@ SCENARIO(mra_and_the_later_waits, REQ_SENT | REP_SENT, IB | ROCE)
 	peer_gets_again(s, 1, lengthened);
 	after(s, later);
 	times_out(s);
+}
+
+SCENARIO(mra_can_lengthen_every_wait, REQ_SENT | REP_SENT, IB | OURS)
+{
+	admin_set_param(s->test, "mra_extends_all", 1);
+	proceed(s, in(s, REQ_SENT) ? MRA_REQ_RCVD : MRA_REP_RCVD);
+	peer_gets_again(s, RETRIES, MRA_MS + timewait_ms(s));
+	after(s, MRA_MS + timewait_ms(s));
+	times_out(s);
+}
+
+SCENARIO(giving_up_after_an_mra_names_the_peers_id, MRA_REQ_RCVD, IB | ROCE)
+{
+	assert_within(s->test, 4 * MRA_MS, s->id->state == IB_CM_IDLE);
+	consumer_gets(s, REQ_ERROR, IDLE);
+	peer_discards(s, REQ);
+	if (differs(s))
+		check(s, wire_get(&peer_waits_for(s, REJ)->packet, REMOTE_ID), s->peer_id);
+	check(s, s->id->remote_id, 0);
+}
+
+/* The way to the peer was out for longer than our REP lasted, but not than its REQ. */
+SCENARIO(req_that_outlasts_our_rep_connects, REP_SENT, IB)
+{
+	peer_gets_again(s, RETRIES, PASSIVE_INTERVAL);
+	after(s, PASSIVE_INTERVAL);
+	times_out(s);
+	reach(s, PASSIVE);
+}
+
+SCENARIO(late_rtu_after_our_rep_has_timed_out, REP_SENT, IB)
+{
+	peer_gets_again(s, RETRIES, PASSIVE_INTERVAL);
+	after(s, PASSIVE_INTERVAL);
+	times_out(s);
+	peer_sends(s, RTU);
+	if (differs(s))
+		peer_gets(s, DREQ);
 }
 
 SCENARIO(second_mra, MRA_REQ_RCVD | MRA_REP_RCVD, IB | ROCE)

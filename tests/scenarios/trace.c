@@ -165,7 +165,9 @@ SCENARIO(trace_names_each_drop, ACTIVE, IB | ROCE | OURS)
 	dropped(s, "wrong_state", DREP);
 	dropped(s, "malformed", MRA, { ABOUT, 3 });
 	dropped(s, "no_connection", RTU, { LOCAL_ID, 1 });
-	dropped(s, "wrong_sender", DREQ, { PEER, s->peer2 });
+	peer_sends(s, DREQ, { PEER, s->peer2 });
+	peer_waits_for(s, REP);
+	peer_sends(s, RTU);
 
 	text = read_file(s, TRACE);
 	text = traced(s, text, "drop", "msg=DREQ reason=wrong_qpn");

@@ -105,9 +105,8 @@ SILENCES = {
     "MRA_REQ_RCVD": SLOW_PEER, "MRA_REP_RCVD": SLOW_PEER, "DREQ_SENT": NO_DREP, "LINGER": NO_DREP,
 }
 NEVER_SENT = advice(
-    "The request never left this host: it was waiting behind earlier ones to {service} that "
-    "{remote} had not answered.",
-    "'ibcm list peers', for the window and the time-outs.", *NO_ANSWER.checks)
+    "The request never left this host: it was waiting behind a burst of earlier ones to {remote}.",
+    "Whether the parameter max_window is set very low.")
 REPLACED = advice(
     "{remote} used this connection's QP for a new one, so it has restarted or its disconnect "
     "was lost. The old connection was closed.",
@@ -120,8 +119,7 @@ MISMATCH = advice("Messages from {remote} did not match this connection, and wer
                   "The icm_drop tracepoint, or a capture, for what they hold.", PEER_VIEW)
 DROPS = {
     "wrong_sender": advice(
-        "An answer came, but from another address or partition than that of {remote}, and was "
-        "dropped.",
+        "An answer came, but from another address than that of {remote}, and was dropped.",
         "Where it came from: the icm_drop tracepoint.",
         "Whether the fabric rewrites addresses. If so, set the module's check_sender to N."),
     "wrong_qpn": MISMATCH,

@@ -76,14 +76,18 @@ unsigned int ah_host(struct scenario *s, const struct rdma_ah_attr *ah)
 void __check_address(struct scenario *s, const struct rdma_ah_attr *ah, unsigned int port,
 		     unsigned int peer)
 {
+	/* On OPA a path from a REQ's packet has the GRH that the driver made up. */
+	bool made_up = on(s, OPA) && !in(s, ACTIVE_SIDE | LAP_STAGES) && port == s->port;
 	struct sa_path_rec path;
 
 	usual_path(s, port, peer, &path);
+	if (made_up)
+		path.dgid.global.interface_id = OPA_MAKE_ID(be32_to_cpu(path.opa.dlid));
 	__check(s, "the address's host", ah_host(s, ah), peer, false);
 	__check(s, "the address's port", fabric_port_host(s->device, ah->port_num), port, false);
 	__check(s, "static_rate", ah->static_rate, path.rate, false);
 	same(s, ah, &path, sl);
-	__check(s, "ah_flags", ah->ah_flags, on(s, WITH_GRH) ? IB_AH_GRH : 0, true);
+	__check(s, "ah_flags", ah->ah_flags, on(s, WITH_GRH) || made_up ? IB_AH_GRH : 0, true);
 	if (!ah->ah_flags)
 		return;
 	same_gid(s, "dgid", &ah->grh.dgid, &path.dgid);

@@ -173,7 +173,8 @@ static struct fabric_packet *start(struct scenario *s, enum message type, bool o
 
 	note_local_id(s);
 	fabric_packet_init(s->fabric, ours ? port : peer, ours ? peer : port, p);
-	p->sl = USUAL_SL;
+	/* A real driver has no place for it in an untagged Ethernet frame. */
+	p->sl = on(s, ROCE_DRIVERS) ? 0 : USUAL_SL;
 	p->pkey = setting(settings, WIRE_PKEY, p->pkey);
 	*(ours ? &p->dst_qp : &p->src_qp) = setting(settings, PEER_QP, 1);
 
@@ -186,6 +187,15 @@ static struct fabric_packet *start(struct scenario *s, enum message type, bool o
 	return p;
 }
 
+/* Puts an ID of ours as a hypervisor would have it on the wire. */
+void renumber(struct scenario *s, struct fabric_packet *p, enum field field)
+{
+	s64 id = on(s, MLX4_VF) ? fabric_wire_id(s->fabric, wire_get(p, field)) : -1;
+
+	if (id >= 0)
+		wire_set(p, field, id);
+}
+
 struct fabric_packet *__peer_drafts(struct scenario *s, enum message type,
 				    const struct setting *settings)
 {
@@ -193,6 +203,8 @@ struct fabric_packet *__peer_drafts(struct scenario *s, enum message type,
 
 	if (request_of(type, settings) == type)
 		wire_set(p, TID, 0x7100000000000000ULL | (u64)type << 32 | s->peer_id);
+	if (type != REQ && type != SIDR_REQ)
+		renumber(s, p, REMOTE_ID);
 	peer_message(s, p);
 	wire_apply(p, settings);
 	return p;

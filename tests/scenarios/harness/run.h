@@ -38,6 +38,7 @@ extern bool module_is_ours;
 
 /* messages.c */
 void usual_arguments(struct scenario *s);
+void renumber(struct scenario *s, struct fabric_packet *p, enum field field);
 
 /* stages.c */
 const struct stage_def *stage_def(enum stage stage);

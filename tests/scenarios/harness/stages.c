@@ -237,7 +237,7 @@ struct fabric_packet *as_our_rej(struct scenario *s, struct fabric_packet *rej)
 	wire_set(rej, ABOUT, in(s, OWING_REP) ? OF_REQ : in(s, OWING_RTU) ? OF_REP : OF_OTHER);
 	if (in(s, REQ_RCVD))
 		wire_set(rej, LOCAL_ID, 0);
-	if (in(s, AWAITING_REP))
+	if (in(s, REQ_SENT) || (in(s, MRA_REQ_RCVD) && !differs(s)))
 		wire_set(rej, REMOTE_ID, 0);
 	return rej;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * One KUnit suite for each link, with a case for each scenario and stage. The
- * cases are listed at load, when it is known which ib_cm is there. A suite's
- * cases share a device, since making one costs as much as dozens of them.
+ * One KUnit suite for each link and driver, with a case for each scenario and
+ * stage. The cases are listed at load, when it is known which ib_cm is there. A
+ * suite's cases share a device, since making one costs as much as dozens of them.
  */
 #include <linux/module.h>
 
@@ -85,6 +85,9 @@ static void end_suite(struct kunit_suite *suite)
 	link, { __VA_ARGS__ },							\
 }
 
+#define DRIVER_SUITE(suite, name, link, ...) \
+	LINK_SUITE(suite, (name) | (link), __VA_ARGS__, .driver = FABRIC_##name)
+
 static struct link_suite suites[] = {
 	LINK_SUITE("ib", IB, FABRIC_IB),
 	LINK_SUITE("ib_grh", IB_GRH, FABRIC_IB, .grh = true),
@@ -93,10 +96,26 @@ static struct link_suite suites[] = {
 	LINK_SUITE("roce", ROCE, FABRIC_ROCE_IPV4),
 	LINK_SUITE("roce6", ROCE6, FABRIC_ROCE_IPV6),
 	LINK_SUITE("roce_routed", ROCE_ROUTED, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("mlx5_ib", MLX5_IB, IB, FABRIC_IB),
+	DRIVER_SUITE("mlx5_ib_old", MLX5_IB_OLD, IB, FABRIC_IB),
+	DRIVER_SUITE("mlx4_vf", MLX4_VF, IB_GRH, FABRIC_IB, .grh = true),
+	DRIVER_SUITE("hfi1", HFI1, OPA, FABRIC_OPA),
+	DRIVER_SUITE("mlx5_roce", MLX5_ROCE, ROCE, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("mlx4_roce", MLX4_ROCE, ROCE, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("irdma", IRDMA, ROCE, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("bnxt_re", BNXT_RE, ROCE6, FABRIC_ROCE_IPV6),
+	DRIVER_SUITE("erdma", ERDMA, ROCE, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("qedr", QEDR, ROCE, FABRIC_ROCE_IPV4),
+	DRIVER_SUITE("hns", HNS, ROCE6, FABRIC_ROCE_IPV6),
+	DRIVER_SUITE("ocrdma", OCRDMA, ROCE, FABRIC_ROCE_IPV4),
 };
 
 kunit_test_suites(&suites[0].kunit, &suites[1].kunit, &suites[2].kunit, &suites[3].kunit,
-		  &suites[4].kunit, &suites[5].kunit, &suites[6].kunit);
+		  &suites[4].kunit, &suites[5].kunit, &suites[6].kunit, &suites[7].kunit,
+		  &suites[8].kunit, &suites[9].kunit, &suites[10].kunit, &suites[11].kunit,
+		  &suites[12].kunit, &suites[13].kunit, &suites[14].kunit, &suites[15].kunit,
+		  &suites[16].kunit, &suites[17].kunit, &suites[18].kunit);
+static_assert(ARRAY_SIZE(suites) == 19, "list each suite above");
 
 static struct link_suite *find_suite(const char *name)
 {
@@ -111,9 +130,12 @@ static bool runs(const struct scenario_def *def, enum stage stage, unsigned int 
 {
 	if (soak != !!(def->where & SOAK))
 		return false;
+	/* A driver's suite has only the scenarios that name the driver. */
+	if (!(def->where & (link & ALL_DRIVERS ?: link)))
+		return false;
 	if (module_is_ours)
-		return def->where & stage_def(stage)->our_links & link;
-	return !(def->where & OURS) && (def->where & stage_def(stage)->stock_links & link);
+		return stage_def(stage)->our_links & link;
+	return !(def->where & OURS) && (stage_def(stage)->stock_links & link);
 }
 
 static void describe_case(struct link_suite *suite, unsigned int index,

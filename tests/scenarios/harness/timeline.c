@@ -285,6 +285,9 @@ const struct fabric_packet *__peer_takes(struct scenario *s, struct fabric_packe
 
 	if (!wire_get(expected, TID))
 		wire_set(expected, TID, wire_get(got, TID));
+	/* Only now is there a mapping. A hypervisor applies it to no REJ but a time-out. */
+	if (wire_type(got) != REJ || wire_get(expected, REASON) == IB_CM_REJ_TIMEOUT)
+		renumber(s, expected, LOCAL_ID);
 	if (wire_differ(got, expected, text, sizeof(text)))
 		fail(s, "%s%s", wire_message_name(wire_type(got)), text);
 	s->last_got = *got;

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Spreads a burst of REQs to one peer over time.
+ *
+ * A burst of REQs can overflow the peer's receive ring. So max_window of them go
+ * at once, and as many again in each period. Each answer lets one more go. Time
+ * alone moves the queue, so a peer that is slow or silent cannot stall it.
+ */
+#include "diag/params.h"
+#include "peer/peer.h"
+
+#define CM_PACE_PERIOD_NS (4ULL * NSEC_PER_MSEC)
+
+/* The time that one REQ uses up. */
+static u64 cm_pace_gap_ns(void)
+{
+	unsigned int window = cm_param(max_window);
+
+	return window ? div_u64(CM_PACE_PERIOD_NS, window) : 0;
+}
+
+static void cm_pace_wake_first(struct cm_peer *peer)
+{
+	struct cm_repair_entry *first = list_first_entry_or_null(&peer->paced, struct cm_repair_entry, link);
+
+	if (first)
+		first->wake(first);
+}
+
+static void cm_pace_unlist(struct cm_repair_entry *req)
+{
+	bool first = list_is_first(&req->link, &req->peer->paced);
+
+	list_del(&req->link);
+	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
+	if (first)
+		cm_pace_wake_first(req->peer);
+}
+
+static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
+{
+	u64 gap = cm_pace_gap_ns(), now_ns = now * NSEC_PER_USEC, when = 0;
+	bool waiting = req->place == CM_ENTRY_PACED;
+	struct cm_peer *peer = req->peer;
+
+	/* A timer fires up to a period late, and those who wait for it must not lose that time. */
+	if (list_empty(&peer->paced))
+		peer->paced_until_ns = max(peer->paced_until_ns, now_ns);
+	else if (peer->paced_until_ns + CM_PACE_PERIOD_NS < now_ns)
+		peer->paced_until_ns = now_ns - CM_PACE_PERIOD_NS;
+
+	if (!list_empty(&peer->paced) && !(waiting && list_is_first(&req->link, &peer->paced)))
+		when = CM_NEVER;
+	else if (gap && peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS)
+		when = div_u64(peer->paced_until_ns + gap - CM_PACE_PERIOD_NS, NSEC_PER_USEC) + 1;
+	else
+		peer->paced_until_ns += gap;
+
+	if (waiting && !when) {
+		cm_pace_unlist(req);
+	} else if (!waiting && when) {
+		list_add_tail(&req->link, &peer->paced);
+		WRITE_ONCE(req->place, CM_ENTRY_PACED);
+	}
+	return when;
+}
+
+/*
+ * Returns 0 if the REQ may go, or when to ask again. It is also woken when the port's
+ * window lets it go, and when it comes to the front of its peer's list.
+ */
+u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
+{
+	struct cm_port *port = req->peer->key.port;
+	u64 when;
+
+	spin_lock(&port->repair.lock);
+	when = cm_window_admit(req, now) ? cm_pace_next_turn(req, now) : CM_NEVER;
+	spin_unlock(&port->repair.lock);
+	return when;
+}
+
+/* The REQ has ended, whether or not it was sent. */
+void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
+{
+	struct cm_peer *peer = req->peer;
+
+	spin_lock(&peer->key.port->repair.lock);
+	cm_window_leave(req, answered, now);
+	if (req->place == CM_ENTRY_PACED) {
+		cm_pace_unlist(req);
+	} else if (answered) {
+		peer->paced_until_ns -= min(peer->paced_until_ns, cm_pace_gap_ns());
+		cm_pace_wake_first(peer);
+	}
+	spin_unlock(&peer->key.port->repair.lock);
+}

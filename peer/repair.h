@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A port's pending messages, and which of them gets an early copy. */
+#ifndef CM_REPAIR_H
+#define CM_REPAIR_H
+
+#include <linux/rbtree.h>
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
+
+#include "proto/budget.h"
+#include "proto/fsm.h"
+
+struct cm_peer;
+
+/* What a port's answers, or one peer's, say against the time-out being too short. */
+struct cm_evidence {
+	u64 answered_first_sent;	/* when the newest message that was answered first went */
+	unsigned int plain_answers;	/* to messages sent only once, and not yet relied on */
+};
+
+/* One for each port. */
+struct cm_repair {
+	/* Inside a connection's. Covers all below, each entry and the peers' measurements. */
+	spinlock_t lock;
+	struct rb_root_cached queue;
+	struct cm_budget budget;
+	struct cm_rtt rtt;		/* of all the port's peers together */
+	u64 answered_at;
+	u64 answered_sent;		/* when the newest message that was answered was sent */
+	struct cm_evidence evidence;
+	u64 probed_at;
+	unsigned int probes;		/* since the latest answer */
+	u64 timer_due;
+	struct delayed_work timer;
+};
+
+enum cm_window_state {
+	CM_WINDOW_IDLE,			/* open, and watching for a burst */
+	CM_WINDOW_CLOSED,
+	CM_WINDOW_OPENED,		/* open until the burst is over */
+};
+
+/* One for each port, under the lock in its struct cm_repair. See window.c. */
+struct cm_window {
+	enum cm_window_state state;
+	unsigned int unanswered;	/* REQs that have been let go */
+	unsigned int before_burst;	/* how many of those there were at @burst_start */
+	unsigned int answers;		/* since then */
+	unsigned int released;		/* by answers, while closed */
+	unsigned int waiting_count;
+	struct list_head waiting;
+	u64 burst_start;
+	u64 heard_at;
+	u64 answered_sent;		/* when the REQ that was last answered was sent */
+	struct delayed_work timer;
+};
+
+enum cm_entry_place {
+	CM_ENTRY_UNLISTED,
+	CM_ENTRY_WINDOWED,		/* a REQ that waits for its port's window */
+	CM_ENTRY_PACED,		/* a REQ that is yet to be sent, on its peer's list */
+	CM_ENTRY_QUEUED,		/* in the port's queue, by @due */
+	CM_ENTRY_HELD,		/* on its silent peer's list, while another message probes */
+	CM_ENTRY_GRANTED,		/* its owner has been woken to send an early copy */
+};
+
+/* The port's view of a pending message. Its connection is locked too wherever a time is written. */
+struct cm_repair_entry {
+	struct cm_peer *peer;
+	void (*wake)(struct cm_repair_entry *entry);	/* under the port's lock */
+	union {
+		struct rb_node node;
+		struct list_head link;
+	};
+	u64 first_sent;			/* 0 until then */
+	u64 previous_sent;
+	u64 last_sent;
+	u64 due;
+	enum cm_entry_place place;
+	enum cm_msg_type type;
+	u8 copies;			/* of either kind */
+	u8 regular_copies;
+	u8 skipped;
+	u8 early_left;
+	bool in_window;			/* a REQ that the window has let go */
+	bool overtaken;			/* when its latest copy was sent */
+	bool acknowledged;		/* by an MRA */
+};
+
+#define CM_EARLY_UNLIMITED	U8_MAX
+#define CM_CROWD		64
+
+void cm_repair_init(struct cm_repair *repair);
+void cm_repair_exit(struct cm_repair *repair);
+u64 cm_repair_timeout(const struct cm_peer *peer, u64 now);
+
+/* These run under the lock of the message's connection. */
+void cm_repair_sent(struct cm_repair_entry *entry, enum cm_due copy, u64 now);
+void cm_repair_skipped(struct cm_repair_entry *entry, u64 now);
+bool cm_repair_may_echo(struct cm_repair_entry *rep, u64 now);
+bool cm_repair_may_linger(struct cm_repair_entry *dreq, u64 interval, u64 now);
+void cm_repair_acknowledged(struct cm_repair_entry *entry, u64 now);
+void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now);
+u64 cm_pace_admit(struct cm_repair_entry *req, u64 now);
+void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now);
+
+void cm_window_init(struct cm_window *window);
+void cm_window_exit(struct cm_window *window);
+bool cm_window_admit(struct cm_repair_entry *req, u64 now);
+void cm_window_leave(struct cm_repair_entry *req, bool answered, u64 now);
+
+/* Whether so many messages are pending that their copies, sent together, would be a burst. */
+static inline bool cm_repair_is_crowded(const struct cm_repair *repair)
+{
+	/* It only chooses the jitter, so a stale count will do. */
+	return data_race(repair->budget.pending) >= CM_CROWD;
+}
+
+static inline bool cm_repair_granted(const struct cm_repair_entry *entry)
+{
+	return READ_ONCE(entry->place) == CM_ENTRY_GRANTED;
+}
+
+#endif /* CM_REPAIR_H */

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The pacing of REQs to one peer. */
+#include "scenario.h"
+
+#define BURST		200
+#define PERIOD_MS	4
+
+struct burst {
+	struct endpoint *eps[BURST];
+	ktime_t start;
+};
+
+static struct burst *start_burst(struct scenario *s)
+{
+	struct burst *burst = run_alloc(s, sizeof(*burst));
+	unsigned int i;
+
+	burst->start = ktime_get();
+	for (i = 0; i < BURST; i++)
+		burst->eps[i] = connect_another(s);
+	return burst;
+}
+
+/* This kernel is too slow to reach the default limit. */
+static struct burst *start_paced_burst(struct scenario *s)
+{
+	admin_set_param(s->test, "max_window", 1);
+	return start_burst(s);
+}
+
+static void accept(struct scenario *s, const struct arrival *req)
+{
+	fabric_inject(s->fabric, peer_drafts(s, REP, { TID, wire_get(&req->packet, TID) },
+					     { REMOTE_ID, wire_get(&req->packet, LOCAL_ID) },
+					     { LOCAL_ID, fresh_qpn() }, { QPN, fresh_qpn() }));
+}
+
+SCENARIO(burst_of_reqs_waits_for_no_answer, IDLE, IB | ROCE)
+{
+	start_burst(s);
+	msleep(PERIOD_MS);
+	check(s, peer_discards(s, REQ), BURST);
+	stop_watching(s);
+}
+
+SCENARIO(paced_reqs_go_in_order_to_a_silent_peer, IDLE, IB | ROCE | OURS)
+{
+	struct burst *burst = start_paced_burst(s);
+	const struct arrival *req;
+	unsigned int i;
+
+	for (i = 0; i < BURST; i++) {
+		req = peer_next(s, REQ, 5 * PERIOD_MS);
+		ok(s, !req);
+		check(s, wire_get(&req->packet, LOCAL_ID), be32_to_cpu(burst->eps[i]->id->local_id));
+		check_range(s, ktime_ms_delta(req->time, burst->start), i * PERIOD_MS - !!i,
+			    i * PERIOD_MS * 5 / 4 + 3 * PERIOD_MS);
+	}
+	stop_watching(s);
+}
+
+SCENARIO(each_answer_lets_a_paced_req_go, IDLE, IB | OURS)
+{
+	struct burst *burst = start_paced_burst(s);
+	unsigned int i;
+
+	for (i = 0; i < BURST; i++)
+		accept(s, peer_next(s, REQ, 5 * PERIOD_MS));
+	check_range(s, ktime_ms_delta(ktime_get(), burst->start), 0, BURST * PERIOD_MS / 2);
+	for (i = 0; i < BURST; i++)
+		endpoint_expect(burst->eps[i], IB_CM_REP_RECEIVED);
+	stop_watching(s);
+}
+
+SCENARIO(max_window_0_paces_nothing, IDLE, IB | OURS)
+{
+	start_paced_burst(s);
+	admin_set_param(s->test, "max_window", 0);
+	msleep(BURST * PERIOD_MS / 4);
+	check(s, peer_discards(s, REQ), BURST);
+	stop_watching(s);
+}
+
+SCENARIO(pacing_holds_up_no_other_peer, IDLE, IB | OURS)
+{
+	struct scenario *other = another(s);
+
+	set_ends(other, s->port, s->peer2);
+	start_paced_burst(s);
+	check_range(s, peer_discards(s, REQ), 1, BURST / 2);
+	ok(s, ib_send_cm_req(other->id, &other->req));
+	peer_gets(other, REQ);
+	stop_watching(s);
+}
+
+SCENARIO(pacing_holds_up_no_answer_and_no_first_dreq, ACTIVE, IB | ROCE | OURS)
+{
+	struct scenario *owing = another(s), *doomed = another(s), *sidr = another(s);
+
+	reach(owing, REP_RCVD);
+	reach(doomed, PASSIVE);
+	start_paced_burst(s);
+
+	proceed(owing, MRA_REP_SENT);
+	proceed(owing, ACTIVE);
+	peer_sends(owing, LAP);
+	consumer_gets(owing, LAP_RECEIVED, ESTABLISHED);
+	peer_gets(owing, APR, { STATUS, IB_CM_APR_UNSUPPORTED });
+	reach(sidr, SIDR_REQ_RCVD);
+	ok(s, ib_send_cm_sidr_rep(sidr->id, &sidr->sidr_rep));
+	peer_gets(sidr, SIDR_REP);
+
+	ok(s, ib_send_cm_dreq(s->id, NULL, 0));
+	check(s, peer_discards(s, DREQ), 1);
+	destroy(doomed);
+	check(s, peer_discards(s, DREQ), 1);
+	reach(another(s), TIMEWAIT);
+	check_range(s, peer_discards(s, REQ), 1, BURST - 1);
+	stop_watching(s);
+}
+
+/* By then the CM may have let go of the address handle. */
+SCENARIO(first_dreq_is_posted_before_the_call_returns, ESTABLISHED, IB | ROCE)
+{
+	struct scenario *doomed = another(s);
+
+	set_ends(doomed, s->port, s->peer2);
+	reach(doomed, s->stage);
+	quiet_for(s, 150000);
+	ok(s, ib_send_cm_dreq(s->id, NULL, 0));
+	check(s, peer_discards(s, DREQ), 1);
+	destroy(doomed);
+	check(s, peer_discards(s, DREQ), 1);
+}
+
+SCENARIO(destroying_an_unsent_req_sends_nothing, IDLE, IB | OURS)
+{
+	struct burst *burst = start_paced_burst(s);
+	unsigned int sent, i;
+
+	for (i = BURST; i--;)
+		endpoint_destroy(burst->eps[i]);
+	settle();
+	sent = peer_discards(s, REQ);
+	check_range(s, sent, 1, BURST / 2);
+	check(s, peer_discards(s, REJ), sent);
+}
+
+SCENARIO(paced_req_has_its_whole_time_from_when_it_is_sent, IDLE, IB | OURS)
+{
+	struct burst *burst = start_paced_burst(s);
+	s64 least = (BURST - 1) * PERIOD_MS + (RETRIES + 1) * ACTIVE_INTERVAL;
+	struct record *error;
+
+	stop_watching(s);
+	error = endpoint_expect(burst->eps[BURST - 1], IB_CM_REQ_ERROR);
+	check_range(s, ktime_ms_delta(error->time, burst->start), least, least + ACTIVE_INTERVAL);
+}
