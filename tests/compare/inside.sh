@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# In the guest: run each line of $OUT/plan, and add it to $OUT/figures with its outcome.
+
+load ib_fabric
+load ibcm_twin
+load ib_cm
+mapfile -t plan <"$OUT/plan"
+for index in "${!plan[@]}"; do
+	((index % 100)) || echo "   ${KERNEL:?}: run $((index + 1)) of ${#plan[@]}"
+	# shellcheck disable=SC2086 # the module's parameters
+	busybox insmod /modules/ibcm_compare.ko ${plan[index]} || fail "${plan[index]}"
+	echo "${plan[index]}:$(</sys/kernel/debug/ibcm_compare)" >>"$OUT/figures"
+	busybox rmmod ibcm_compare
+done

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The loads of `make compare`: named ones, and one drawn at random for each seed."""
+import math
+import random
+from typing import NamedTuple
+
+
+class Load(NamedTuple):
+    """The parameters of ibcm_compare.ko, which load.h explains."""
+    connects: int
+    clients: int = 1
+    peers: int = 1
+    known: int = 0
+    gap_us: int = 0
+    patience_ms: int = 0
+    teardown: str = "destroy"
+    first_rtt_us: int = 0
+    jump_ms: int = 0
+    rtt_us: int = 0
+    loss_ppm: int = 0
+    rate: int = 0
+    depth: int = 0
+    accept: str = "parallel"
+    accept_us: int = 0
+    mra: int = 1
+    backlog: int = 0
+    reject_percent: int = 0
+    client: str = "ours"
+    server: str = "ours"
+
+
+class Gain(NamedTuple):
+    """One of our figures must be this many times under stock's, or under this many microseconds."""
+    figure: str
+    times: float = 0
+    under_us: float = math.inf
+
+
+MANY_PEERS = Load(1000, peers=200, known=200)
+
+NAMED = {
+    "slow_accept": Load(500, accept_us=500_000),
+    "slow_accept_known": Load(500, known=1, accept_us=500_000, mra=0),
+    "all_asked": Load(500, accept="all"),
+    "all_asked_no_mra": Load(500, accept="all", mra=0),
+    "impatient": Load(1500, gap_us=20_000, accept_us=500_000, patience_ms=5000),
+    "rtt_jump": Load(500, known=1, rtt_us=300_000),
+    "loss30": Load(1000, loss_ppm=300_000),
+    "queue1000": MANY_PEERS._replace(rate=1000),
+    "queue100": MANY_PEERS._replace(rate=100),
+    "slow_reject": MANY_PEERS._replace(accept="handler", accept_us=2000, reject_percent=100,
+                                       server="stock"),
+    "dead_peer": Load(500, teardown="dead"),
+    "short_queue": MANY_PEERS._replace(rate=1000, depth=32),
+    "first_contact": Load(200, peers=201, known=1, loss_ppm=50_000),
+}
+
+GAINS = {
+    "loss30": Gain("both_ends", times=5),
+    "short_queue": Gain("both_ends", times=10),
+    "first_contact": Gain("p90", under_us=50_000),
+}
+
+# For all the requests together, where they are served one after another. A sleeping handler stops
+# the whole of the stock module, in this guest the clients' side too.
+LONGEST_SERVICE_US = {"turn": 200_000_000, "handler": 10_000_000}
+LONGEST_ARRIVAL_US = 30_000_000
+
+
+def draw(seed: int) -> Load:
+    dice = random.Random(seed)
+
+    def scale(least: int, most: int) -> int:
+        """Each order of magnitude is as likely as the next."""
+        return min(int(least * ((most + 1) / least) ** dice.random()), most)
+
+    def maybe(chance: float, value: int) -> int:
+        return value if dice.random() < chance else 0
+
+    def pick(*choices: str) -> str:
+        return choices[int(dice.random() * len(choices))]
+
+    clients = maybe(0.3, scale(2, 50)) or maybe(0.1, 50) or 1
+    peers = maybe(0.5 if clients == 1 else 0.2, scale(2, 1000)) or 1
+    connects = max(scale(1, 1000), scale(1, 1000), clients, peers)
+    rtt_us = maybe(0.7, scale(100, 500_000))
+    jumps = dice.random() < 0.3
+    rate = maybe(0.45, scale(100, 100_000))
+    accept = pick("turn", "turn", "parallel", "parallel", "spread", "all", "handler")
+    accept_us = maybe(0.7, scale(100, 5_000_000))
+    if accept in LONGEST_SERVICE_US:
+        accept_us = min(accept_us, LONGEST_SERVICE_US[accept] // connects)
+    client, server = pick("ours/ours", "ours/ours", "ours/stock", "ours/stock",
+                          "stock/ours").split("/")
+    return Load(
+        connects, clients, peers,
+        known=maybe(0.6, peers),
+        gap_us=min(maybe(0.45, scale(200, 200_000)), LONGEST_ARRIVAL_US // connects),
+        teardown=pick("destroy", "disconnect"),
+        first_rtt_us=maybe(0.7, scale(100, 500_000)) if jumps else rtt_us,
+        jump_ms=maybe(0.5 * jumps, scale(1, 5000)),
+        rtt_us=rtt_us,
+        loss_ppm=maybe(0.4, max(scale(5000, 600_000), scale(5000, 600_000))),
+        rate=rate,
+        depth=maybe(0.5 * bool(rate), scale(8, 1024)),
+        accept=accept,
+        accept_us=accept_us,
+        mra=maybe(0.6, 1),
+        backlog=maybe(0.35 * (accept not in ("all", "handler")), scale(1, 256)),
+        reject_percent=maybe(0.3, int(pick("10", "50", "100"))),
+        client=client,
+        server=server)
+
+
+def find(name: str) -> Load:
+    return draw(int(name)) if name.isdigit() else NAMED[name]

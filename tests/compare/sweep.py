@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""usage: sweep.py plan|report DIRECTORY LOAD...
+
+Write the runs that the guest is to make to DIRECTORY/plan, or judge DIRECTORY/figures.
+"""
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from judge import Run, Verdict, judge, judge_gain, runs_of
+from loads import GAINS, NAMED, Load, find
+
+WORST_SHOWN = 3
+COUNTS = ("failed", "packets", "requests")
+
+
+def expand(words: list[str]) -> Iterator[str]:
+    for word in words:
+        first, _, last = word.partition("-")
+        if word == "named":
+            yield from NAMED
+        elif first.isdigit() and last.isdigit():
+            yield from map(str, range(int(first), int(last) + 1))
+        elif word.isdigit() or word in NAMED:
+            yield word
+        else:
+            sys.exit(f"error: {word} is no seed, range of seeds, or one of: {' '.join(NAMED)}")
+
+
+def on_stock(load: Load) -> Load:
+    return load._replace(client="stock", server="stock")
+
+
+def parameters(load: Load) -> list[str]:
+    """Those of the module, for each run."""
+    words = " ".join(f"{name}={value}" for name, value in load._asdict().items())
+    return [f"{words} seed={run + 1}" for run in range(runs_of(load))]
+
+
+def read_figures(directory: Path) -> dict[str, Run]:
+    path = directory / "figures"
+    runs = {}
+    for line in path.read_text().splitlines() if path.exists() else []:
+        words, numbers = line.split(":")
+        failed, packets, lost, requests, hosts, both_ends, *times = map(int, numbers.split())
+        runs[words] = Run(failed, packets, lost, requests, hosts, both_ends,
+                          times[::2], times[1::2])
+    return runs
+
+
+def plan(directory: Path, names: list[str]) -> None:
+    known = read_figures(directory)
+    lines: list[str] = []
+    for load in map(find, names):
+        lines += [words for words in parameters(on_stock(load)) if words not in known]
+        lines += parameters(load)
+    (directory / "plan").write_text("".join(f"{line}\n" for line in lines))
+
+
+def show(measure: str, value: float) -> str:
+    return f"{value:,.0f}" if measure in COUNTS else f"{value / 1000:,.1f} ms"
+
+
+def describe(verdict: Verdict) -> str:
+    stock, ours, limit = (show(verdict.measure, value) for value in verdict[1:])
+    ratio = f" ({verdict.ours / verdict.stock:.2f}x)" if verdict.stock else ""
+    return f"{verdict.measure}: stock {stock}, ours {ours}{ratio}, limit {limit}"
+
+
+def report(directory: Path, names: list[str]) -> bool:
+    figures, kernel = read_figures(directory), directory.name
+    verdicts: list[tuple[Verdict, str]] = []
+    print(f"\nLinux {kernel}")
+    for name in names:
+        load = find(name)
+        stock, ours = ([figures[words] for words in parameters(each)]
+                       for each in (on_stock(load), load))
+        own = judge(load, stock, ours)
+        if name in GAINS:
+            own.append(judge_gain(load, GAINS[name], stock, ours))
+        if name in NAMED or len(names) == 1:
+            print(f"  {name}", *map(describe, own), sep="\n    ")
+        verdicts += [(verdict, name) for verdict in own]
+    if len(names) == 1:
+        print(" ", find(names[0]))
+
+    print("Nearest to each limit, and all that are past it")
+    verdicts.sort(key=lambda pair: (pair[0].measure, -pair[0].share))
+    for index, (verdict, name) in enumerate(verdicts):
+        rank = sum(other.measure == verdict.measure for other, _ in verdicts[:index])
+        if rank < WORST_SHOWN or not verdict.holds:
+            print(f"  {'' if verdict.holds else 'BROKEN '}{describe(verdict)}:",
+                  f"make compare T='--kernel {kernel} {name}'")
+    broken = {name for verdict, name in verdicts if not verdict.holds}
+    print(f"{len(names) - len(broken)} of {len(names)} loads hold on {kernel}")
+    return not broken
+
+
+if __name__ == "__main__":
+    command, folder, *arguments = sys.argv[1:]
+    if command == "plan":
+        plan(Path(folder), list(expand(arguments)))
+    else:
+        sys.exit(not report(Path(folder), list(expand(arguments))))
