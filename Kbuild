@@ -19,25 +19,25 @@ ib_cm-y += $(addprefix proto/,msgs.o fsm.o schedule.o budget.o)
 # Only when compiling: `make clean` reads this file without the kernel's configuration.
 ifdef need-modorder
 
-ibcm-since = $(shell test $(VERSION)$(shell printf %03d $(PATCHLEVEL)) -ge $(1) && echo y)
-
-ifeq ($(call ibcm-since,6001),)
-$(error ib_cm needs Linux 6.1 or later, and these headers are for $(VERSION).$(PATCHLEVEL))
-endif
 ifeq ($(CONFIG_INFINIBAND),)
 $(error this kernel has no RDMA support for ib_cm to run on: CONFIG_INFINIBAND is not set)
 endif
 ifeq ($(CONFIG_INFINIBAND),y)
 $(error this kernel's ib_cm is built in (CONFIG_INFINIBAND=y), so no module can replace it)
 endif
+ibcm-top := $(dir $(lastword $(MAKEFILE_LIST)))
+ibcm-missing := $(shell $(CONFIG_SHELL) $(ibcm-top)scripts/requirements $(objtree) 2>&1)
+$(if $(ibcm-missing),$(error $(ibcm-missing)))
 
 # Vendors backport freely, so ask the headers and not the version number.
-ibcm-probe = $(shell grep -qw $(1) $(srctree)/include/$(2) && echo -DHAVE_$(1))
+ibcm-probe = $(shell grep -qsw $(1) $(srctree)/include/$(2) && echo -DHAVE_$(1))
 ibcm-features := $(call ibcm-probe,WQ_PERCPU,linux/workqueue.h) \
 		 $(call ibcm-probe,timer_delete,linux/timer.h) \
-		 $(call ibcm-probe,IB_ACCESS_FLUSH_GLOBAL,rdma/ib_verbs.h)
-# No header shows that the MAD layer holds back stock's bursts. It only chooses a default.
-ibcm-features += $(if $(call ibcm-since,6017),-DHAVE_MAD_WINDOW)
+		 $(call ibcm-probe,get_random_u8,linux/random.h) \
+		 $(call ibcm-probe,IB_ACCESS_FLUSH_GLOBAL,rdma/ib_verbs.h) \
+		 $(call ibcm-probe,ib_dmah,rdma/ib_verbs.h) \
+		 $(call ibcm-probe,primary_path_inbound,rdma/ib_cm.h) \
+		 $(call ibcm-probe,service_mask,rdma/ib_cm.h)
 
 ccflags-y := -I$(src) -I$(src)/include $(ibcm-features)
 CFLAGS_cm.o := -DIBCM_VERSION='"$(file <$(src)/VERSION)"'

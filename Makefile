@@ -2,9 +2,9 @@
 # make [KDIR=/lib/modules/VERSION/build] builds ib_cm.ko. README.md has the other targets.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-TEST_TARGETS := demo test soak lint explore coverage bench compare
+TEST_TARGETS := demo test soak lint explore coverage bench compare platforms
 
-.PHONY: all clean install uninstall deb $(TEST_TARGETS)
+.PHONY: all clean install uninstall deb rpm $(TEST_TARGETS)
 
 all:
 	@test -e $(KDIR)/Makefile || { echo "error: no kernel headers in $(KDIR):" \
@@ -23,8 +23,8 @@ install: all
 uninstall:
 	@packaging/install undo
 
-deb:
-	@packaging/make-deb
+deb rpm:
+	@packaging/make-$@
 
 $(TEST_TARGETS):
 	@$(MAKE) --no-print-directory -C tests $@

@@ -66,14 +66,26 @@ EXPORT_SYMBOL(ib_cm_drop_id);
  * @cm_id: In IDLE.
  * @service_id: The service, or IB_CM_ASSIGN_SERVICE_ID to have one chosen.
  *
+ * On kernels whose prototype has a mask too, one that names a range of services
+ * is refused with -EOPNOTSUPP. No consumer in those kernels gives such a mask.
+ *
  * Context: Does not sleep.
  * Return: 0, -EBUSY if the service is taken, -ENOMEM, or -EINVAL for a wrong
  * state or a service ID from the range that is assigned.
  */
+#ifndef HAVE_service_mask
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {
 	return PTR_ERR_OR_ZERO(cm_id_listen(cm_conn_of(cm_id), service_id, false));
 }
+#else
+int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id, __be64 service_mask)
+{
+	if (service_id != IB_CM_ASSIGN_SERVICE_ID && service_mask && ~service_mask)
+		return -EOPNOTSUPP;
+	return PTR_ERR_OR_ZERO(cm_id_listen(cm_conn_of(cm_id), service_id, false));
+}
+#endif
 EXPORT_SYMBOL(ib_cm_listen);
 
 /**

@@ -37,7 +37,7 @@ static struct hlist_head *cm_tables[CM_KEY_COUNT] __read_mostly;
 static unsigned int cm_bucket_shift __read_mostly;
 /* These nest inside a connection's lock, and never inside each other. */
 static spinlock_t cm_bucket_locks[CM_BUCKET_LOCKS];
-static siphash_aligned_key_t cm_secret __read_mostly;
+static siphash_key_t cm_secret __read_mostly;
 static u32 cm_bucket_seed __read_mostly;
 static struct kmem_cache *cm_timewait_cache __read_mostly;
 

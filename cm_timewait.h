@@ -3,6 +3,7 @@
 #ifndef CM_TIMEWAIT_H
 #define CM_TIMEWAIT_H
 
+#include "cm_compat.h"
 #include "peer/port.h"
 
 enum cm_key {

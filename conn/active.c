@@ -103,7 +103,8 @@ static int cm_active_error(int err)
 
 int cm_active_req(struct cm_conn *conn, union cm_msg *msg, struct ib_cm_req_param *param)
 {
-	struct sa_path_rec *path = param->primary_path, *outbound = param->primary_path_outbound;
+	struct sa_path_rec *outbound = cm_req_directed_path(param, outbound);
+	struct sa_path_rec *path = param->primary_path;
 	struct cm_request_setup setup = {
 		.qp = {
 			.local_qpn = param->qp_num & CM_QPN_MASK,

@@ -3,13 +3,14 @@
 #include <linux/cache.h>
 #include <linux/moduleparam.h>
 
+#include "cm_compat.h"
 #include "diag/params.h"
 
 struct cm_params cm_params __read_mostly = {
 	.fast_retry = true,
 	.check_sender = true,
 	.concurrent_handlers = true,
-	.port_window = __is_defined(HAVE_MAD_WINDOW),
+	.port_window = CM_MAD_HAS_WINDOW,
 	.max_window = 128,
 	.burst_requests = 128,
 	.max_timeout_ms = 120000,

@@ -7,7 +7,11 @@
 #define CM_TRACEPOINTS_H
 
 #include <linux/tracepoint.h>
+#if __has_include(<trace/misc/rdma.h>)
 #include <trace/misc/rdma.h>
+#else
+#include <trace/events/rdma.h>
+#endif
 
 #include "diag/trace.h"
 

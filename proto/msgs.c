@@ -5,6 +5,7 @@
  */
 #include <rdma/opa_addr.h>
 
+#include "cm_compat.h"
 #include "cm_msgs.h"
 
 static_assert(sizeof(union cm_msg) == sizeof(struct ib_mad));
@@ -437,7 +438,8 @@ void cm_msg_fill_req(union cm_msg *msg, const struct ib_cm_req_param *param, __b
 		IBA_SET(CM_REQ_SRQ, req, param->srq);
 	}
 
-	cm_req_path_to_wire(param->primary_path, param->primary_path_inbound, ca_ack_delay, &wire);
+	cm_req_path_to_wire(param->primary_path, cm_req_directed_path(param, inbound),
+			    ca_ack_delay, &wire);
 	CM_SET_PATH(CM_REQ_PRIMARY, req, &wire);
 	if (param->alternate_path) {
 		cm_req_path_to_wire(param->alternate_path, NULL, ca_ack_delay, &wire);

@@ -51,28 +51,60 @@ step() {
 	rm "$log"
 }
 
+# require_debian OS-RELEASE-FILE: the kernels, compilers and package names are Debian's.
+require_debian() {
+	grep -qsxE 'VERSION_CODENAME="?(bookworm|trixie)"?' "$1" && grep -qsx ID=debian "$1" && return
+	die "the demo and the tests need Debian 12 or 13. On another system, run them in a container:
+  podman run --rm -it -v $(printf %q "$TOP"):/ibcm:z -v ibcm-cache:/root/.cache -w /ibcm debian:13 \\
+    sh -c 'apt-get update && apt-get install -y make && make demo && make test'
+docker takes the same arguments. The container needs no privileges."
+}
+
+# patiently COMMAND...: run apt-get, waiting for its locks. Its own option waits for one of three.
+patiently() {
+	local output
+
+	until output=$("$@" 2>&1 | tee >(cat >&2)); do
+		[[ $output == *'Could not get lock'* ]] || return 1
+		echo "Waiting for another program to release apt's lock"
+		sleep 3
+	done
+}
+
 # need PACKAGE...: install those that the host lacks.
 need() {
-	local package missing=() sudo=()
+	local package present missing=() sudo=()
+	local apt_get=(env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get)
 
+	# A package that was renamed in Debian 13 is provided under its other name.
+	present=$(dpkg-query -Wf '${db:Status-Status} ${Package}, ${Provides},\n' | grep ^installed)
 	for package; do
-		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-			missing+=("$package")
+		[[ $present == *" $package"[\ ,]* ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || sudo=(sudo)
 	"${sudo[@]}" true || die "as root, run: apt-get install ${missing[*]}"
-	mkdir -p "$CACHE"
-	step "Updating the package lists" flock "$CACHE/apt.lock" "${sudo[@]}" apt-get update
-	step "Installing ${missing[*]}" flock "$CACHE/apt.lock" "${sudo[@]}" \
-		env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -y --no-install-recommends "${missing[@]}"
+	step "Updating the package lists" patiently "${sudo[@]}" "${apt_get[@]}" update
+	step "Installing ${missing[*]}" patiently "${sudo[@]}" "${apt_get[@]}" \
+		install -y --no-install-recommends "${missing[@]}"
 }
 
 # copy_checkout DIRECTORY: bring its sources up to date, and leave what was built there.
 copy_checkout() {
 	need rsync
 	rsync -rlpc --delete --exclude=.git --exclude-from="$TOP/.gitignore" "$TOP/" "$1"
+}
+
+# judge_console FILE: end the script if a guest's kernel has complained there.
+judge_console() {
+	! grep -aE -m1 -A60 \
+		'WARNING:|BUG[: ]|Oops|Kernel panic|UBSAN:|cut here|Call [Tt]race:|INFO: (task|rcu|trying)' \
+		"$1" >&2 || die "the kernel complained; see $1"
+}
+
+# link_options NODE: QEMU's end of the link between two guests that run in one folder.
+link_options() {
+	echo "dgram,id=link,local.type=unix,local.path=link$1,remote.type=unix,remote.path=link$((3 - $1))"
 }
 
 # cached NAME KEY COMMAND...: unless $CACHE/NAME was completed with this KEY,
@@ -94,3 +126,5 @@ cached() (
 	"$@"
 	echo "$key" >"$dir/.complete"
 )
+
+require_debian /etc/os-release

@@ -2,11 +2,14 @@
 # shellcheck shell=bash
 # Unpack Debian packages without installing them, through a private apt state in ./apt.
 
+# The packages are those of this architecture.
+architecture=amd64
+
 private_apt() {
 	"$1" -o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=- \
 		-o Dir::State="$PWD/apt" -o Dir::State::Status=/dev/null -o Dir::Cache="$PWD/apt" \
 		-o Acquire::Languages=none -o Acquire::Retries=3 -o APT::Sandbox::User="$(id -un)" \
-		"${@:2}"
+		-o APT::Architecture="$architecture" "${@:2}"
 }
 
 host_release() {
@@ -30,9 +33,9 @@ use_suites() {
 	for suite; do
 		if [[ $suite == *-security ]]; then
 			# 6.12 is there alone, so guess where if the host takes no such updates.
-			echo "deb [arch=amd64] ${security:-${main%/}-security} $suite main"
+			echo "deb [arch=$architecture] ${security:-${main%/}-security} $suite main"
 		else
-			echo "deb [arch=amd64] $main $suite main"
+			echo "deb [arch=$architecture] $main $suite main"
 		fi
 	done >apt/sources.list
 	step "Reading the package lists of $*" private_apt apt-get update --error-on=any

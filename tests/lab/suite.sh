@@ -14,6 +14,7 @@ suite_read() {
 	SUITE_FILE=$1 VARIANT=${2#-}
 	SUITE=$(basename "$1" .suite)${VARIANT:+-$VARIANT}
 	variants=() kernel=debug cm=$DEFAULT_CM options=() packages=() unpacked=() soak=no cores=1
+	launcher=guest
 	# shellcheck disable=SC1090
 	. "$1"
 	[[ ${options[*]} != *--smp* ]] || cores=2
@@ -22,18 +23,18 @@ suite_read() {
 # boot [OPTION...]: run the suite's guest function in a guest, then unload everything.
 boot() {
 	# shellcheck disable=SC2016 # for the guest
-	"$LAB/guest" --kernel "$kernel" --cm "$cm" --out "$OUT" "${options[@]}" ${COVERAGE:+--coverage} \
+	"$LAB/$launcher" --kernel "$kernel" --cm "$cm" --out "$OUT" "${options[@]}" ${COVERAGE:+--coverage} \
 		--env "VARIANT=$VARIANT" --env "CASE=$CASE" --env "UNPACKED=${unpacked[*]/#/$CACHE/packages/}" \
 		"$@" -c '. "$1"; guest; unload_all' "$SUITE_FILE"
 }
 
-# boot_pair CM CM: the same in two linked guests.
+# boot_pair CM CM [OPTION...]: the same in two linked guests. The options are for the second.
 boot_pair() {
 	local first status=0
 
 	boot --node 1 --cm "$1" &
 	first=$!
-	boot --node 2 --cm "$2" || status=$?
+	boot --node 2 --cm "${@:2}" || status=$?
 	wait "$first"
 	return $status
 }

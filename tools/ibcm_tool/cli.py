@@ -2,12 +2,13 @@
 """The command line. Each command returns its result twice: as data and as text."""
 import argparse
 import json
+import os
 import signal
 import sys
 from pathlib import Path
 from typing import Any, Callable, Optional
 
-from . import Error, modules, records, swap, why
+from . import Error, boot, check, modules, records, selftest, swap, why
 from .modules import CM, Build
 
 Result = tuple[Any, str]
@@ -36,8 +37,9 @@ def read_table(directory: Optional[Path], name: str) -> records.Table:
 
 def status(_: argparse.Namespace) -> Result:
     loaded = modules.loaded_build()
-    default = (path := modules.filename(CM)) and path.resolve()
     files = modules.installed()
+    next_boot = boot.next_boot()
+    default = next((file.path for file in files if file.build.kind == next_boot), None)
     users = {module: modules.pinned_by(module) or modules.devices_of(module)
              for module in [CM, *reversed(modules.dependants(CM))]}
     data = {
@@ -50,14 +52,21 @@ def status(_: argparse.Namespace) -> Result:
         "installed": [{"kind": file.build.kind, "version": file.build.version,
                        "path": str(file.path), "default": file.path == default}
                       for file in files],
+        "next_boot": next_boot,
+        "override": boot.override(),
+        "refused": boot.refusal(),
     }
     held = [module + (f" ({', '.join(above)})" if (above := modules.dependants(module)) else "")
             for module in modules.holders(CM)]
     lines = [("Loaded", describe(loaded)), ("Kernel", modules.RELEASE),
              ("Held by", ", ".join(held) or "nothing")]
+    if why_not := boot.refusal():
+        lines.insert(1, ("Refused", f"ours: {why_not}"))
     lines += [("Busy", f"{module}: {', '.join(names)}") for module, names in users.items() if names]
     lines += [("Default" if file.path == default else "Installed",
                f"{describe(file.build)}, {file.path}") for file in files]
+    if kind := boot.override():
+        lines.append(("Override", f"this boot has ibcm.default={kind}"))
     return data, "\n".join(f"{label + ':':11}{text}" for label, text in lines)
 
 
@@ -89,6 +98,44 @@ def use(args: argparse.Namespace) -> Result:
         return data, f"Already using {describe(build)}."
     return data, f"Now using {describe(build)}, from {path}." + (
         f"\nReloaded {', '.join(reloaded)}." if reloaded else "")
+
+
+def set_default(args: argparse.Namespace) -> Result:
+    kernels = boot.choose(args.kind) if args.kind else boot.releases()
+    lines = [f"The default is {boot.chosen()}."]
+    if modules.RELEASE not in kernels:
+        lines.append(f"Ours is not installed for Linux {modules.RELEASE}; "
+                     "the choice will hold once it is.")
+    elif args.kind:
+        lines.append(f"It is loaded at the next boot, or now by 'ibcm use {args.kind}'.")
+    return {"default": boot.chosen(), "kernels": kernels}, "\n".join(lines)
+
+
+def would_load(args: argparse.Namespace) -> Result:
+    path, problems = check.problems(args.module)
+    data = {"ok": not problems, "path": path and str(path), "problems": problems}
+    if problems:
+        return data, "\n  ".join(["Ours would not load:", *problems])
+    return data, f"Ours would load, from {path}."
+
+
+def self_test(args: argparse.Namespace) -> Result:
+    reports = selftest.test(args.peer, args.service, args.device, args.port)
+    results = [report["result"] for report in reports]
+    build = modules.loaded_build()
+    data = {"ok": "pass" in results and "FAIL" not in results, "kernel": modules.RELEASE,
+            "loaded": build and build.kind, "version": build and build.version, "ports": reports}
+    return data, "\n".join([
+        f"Linux {modules.RELEASE} on {os.uname().machine}, {CM} {describe(build)}",
+        *map(selftest.describe, reports),
+        f"{results.count('pass')} passed, {results.count('FAIL')} failed, "
+        f"{results.count('skipped')} skipped"])
+
+
+def service_port(text: str) -> int:
+    if not 0 < int(text) < 65536 or int(text) == selftest.UNUSED_SERVICE:
+        raise ValueError(text)
+    return int(text)
 
 
 def positive(text: str) -> int:
@@ -141,6 +188,21 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--force", action="store_true",
                         help="even if that removes NVMe, SRP or IPoIB devices, or if the loaded "
                         "module could not be put back")
+
+    parser = command("default", set_default, "show or set the ib_cm that the next boot loads")
+    parser.add_argument("kind", nargs="?", choices=("ours", "stock"))
+
+    parser = command("check", would_load, "say whether ours would load on this host")
+    parser.add_argument("--module", type=Path, metavar="FILE",
+                        help="look at this file, not the installed one")
+
+    parser = command("selftest", self_test, "connect, disconnect and be refused on each port")
+    parser.add_argument("--peer", metavar="HOST",
+                        help="test against this host, which runs 'rping -s -P -a ADDRESS'")
+    parser.add_argument("--device", metavar="NAME", help="only this RDMA device")
+    parser.add_argument("--port", type=positive, metavar="N", help="only this port")
+    parser.add_argument("--service", type=service_port, default=selftest.DEFAULT_SERVICE,
+                        metavar="N", help="the port number that rping listens on (%(default)s)")
     return top
 
 
@@ -155,4 +217,4 @@ def main() -> int:
             print(json.dumps({"error": str(error)}))
         return 1
     print(json.dumps(data) if args.json else text)
-    return 0
+    return int(isinstance(data, dict) and data.get("ok") is False)

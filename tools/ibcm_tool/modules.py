@@ -10,6 +10,7 @@ from . import Error
 CM = "ib_cm"
 SYS = Path("/sys")
 RELEASE = os.uname().release
+TREE = Path("/lib/modules", RELEASE)
 # Only ours has this parameter. A vendor's module may have a version too.
 OUR_PARAMETER = "fast_retry"
 
@@ -32,7 +33,7 @@ def run(*command: str) -> str:
     path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     # In a session of its own, so that an interrupt at the terminal cannot end half a swap.
     done = subprocess.run(command, capture_output=True, text=True, errors="replace",
-                          env=dict(os.environ, PATH=path), start_new_session=True)
+                          env=dict(os.environ, PATH=path, LC_ALL="C"), start_new_session=True)
     if done.returncode:
         raise Error(" ".join(done.stderr.split()) or f"{' '.join(command)} failed")
     return done.stdout
@@ -91,11 +92,10 @@ def filename(module: str) -> Optional[Path]:
 
 def installed() -> list[File]:
     """Every ib_cm that there is for this kernel, modprobe's choice first."""
-    tree = Path("/lib/modules", RELEASE)
     # Some versions of DKMS move the module that they replace.
     set_aside = Path("/var/lib/dkms/ibcm/original_module", RELEASE)
     paths = [filename(CM)]
-    for directory in (tree / "updates", tree / "extra", tree / "kernel/drivers/infiniband/core",
+    for directory in (TREE / "updates", TREE / "extra", TREE / "kernel/drivers/infiniband/core",
                       set_aside):
         paths += sorted(directory.rglob(CM + ".ko*"))
     files = []
@@ -120,6 +120,17 @@ def dependants(module: str) -> list[str]:
 def parameters(module: str) -> dict[str, str]:
     values = {path.name: attribute(path) for path in (sysfs(module) / "parameters").glob("*")}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def configured_options() -> list[str]:
+    """From modprobe.d and the kernel's command line, which insmod does not read."""
+    lines = (line.split() for line in run("modprobe", "--showconfig").splitlines()
+             if line.startswith(f"options {CM} "))
+    return [option for line in lines for option in line[2:]]
+
+
+def command_line() -> str:
+    return attribute(Path("/proc/cmdline")) or ""
 
 
 def processes_with(prefix: str) -> list[str]:

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Replace the loaded ib_cm, or leave things as they were."""
+import contextlib
 import fcntl
 import os
 import signal
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from . import Error, modules
+from . import Error, boot, modules, signing
 from .modules import CM, Build, File, run
 
 STATE = Path("/run/ibcm")
@@ -57,13 +58,6 @@ def obstacles(order: list[str], force: bool) -> list[str]:
     return found
 
 
-def configured_options() -> list[str]:
-    """From modprobe.d and the kernel's command line, which insmod does not read."""
-    lines = (line.split() for line in run("modprobe", "--showconfig").splitlines()
-             if line.startswith(f"options {CM} "))
-    return [option for line in lines for option in line[2:]]
-
-
 def load(module: str, command: list[str], before: dict[str, str]) -> None:
     """And once more, if it then lacks parameters that had been set by hand."""
     run(*command)
@@ -78,9 +72,17 @@ def load(module: str, command: list[str], before: dict[str, str]) -> None:
 
 def load_cm(file: File, before: dict[str, str]) -> None:
     # Stock has no parameters, and would log each of ours as unknown.
-    options = configured_options() if file.build.kind != "stock" else []
+    options = modules.configured_options() if file.build.kind != "stock" else []
     run("modprobe", "ib_core")
-    load(CM, ["insmod", str(file.path), *options], before)
+    try:
+        load(CM, ["insmod", str(file.path), *options], before)
+    except Error as error:
+        if signing.required() and any(words in str(error) for words in signing.REFUSALS):
+            raise Error("this host loads only signed modules, and that one is not signed with "
+                        f"an enrolled key ({error})") from None
+        raise
+    if file.build.kind == "ours":
+        boot.REFUSED.unlink(missing_ok=True)
     LAST_LOADED.unlink(missing_ok=True)
     LAST_LOADED.symlink_to(file.path)
 
@@ -130,6 +132,9 @@ def replace(new: File, old: Optional[File], order: list[str]) -> None:
         for module in reversed(order[:-1]):
             doing = f"reload {module}"
             load_dependant(module, settings)
+            # The script that modprobe runs goes over to stock for a module that refuses ours.
+            if modules.loaded_build() != new.build:
+                raise Error(f"it does not load on that {CM}")
     except (Error, OSError) as error:
         raise Error(f"could not {doing}: {error}\n{restore(old, settings, new_is_in)}") from None
 
@@ -152,6 +157,10 @@ def use(kind: str, path: Optional[Path], force: bool) -> Outcome:
         order = [*modules.dependants(CM), CM] if old else []
         back = way_back(old, new, installed) if old else None
         found = obstacles(order, force)
+        # Unloading for a module that is sure to be refused would end connections for nothing.
+        with contextlib.suppress(Error):
+            if unsigned := signing.problem(new.path):
+                found.append(f"cannot load {new.path}: {unsigned}")
         if old and not back and not force:
             found.append(f"the loaded {CM} is not installed, so it could not be put back if "
                          "the load failed: --force goes on without it")
