@@ -103,8 +103,12 @@ judge_console() {
 }
 
 # link_options NODE: QEMU's end of the link between two guests that run in one folder.
+# If a program has made the socket relayNODE there, the frames go to that.
 link_options() {
-	echo "dgram,id=link,local.type=unix,local.path=link$1,remote.type=unix,remote.path=link$((3 - $1))"
+	local remote=link$((3 - $1))
+
+	[[ ! -S relay$1 ]] || remote=relay$1
+	echo "dgram,id=link,local.type=unix,local.path=link$1,remote.type=unix,remote.path=$remote"
 }
 
 # cached NAME KEY COMMAND...: unless $CACHE/NAME was completed with this KEY,

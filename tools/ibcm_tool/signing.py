@@ -14,6 +14,7 @@ TRAILER_BYTES = 12  # struct module_signature, which ends with the signature's l
 DECOMPRESSORS = {".xz": "xz", ".zst": "zstd", ".gz": "gzip"}
 # What insmod says for the errors that the kernel gives a bad or missing signature.
 REFUSALS = ("Operation not permitted", "Key was rejected", "Required key not available")
+UNSIGNED = "this host loads only signed modules, and it is not signed"
 KEYRINGS = (".builtin_trusted_keys", ".secondary_trusted_keys", ".platform")
 
 
@@ -35,16 +36,21 @@ def members(der: bytes) -> list[bytes]:
     return found
 
 
-def key_id(path: Path) -> Optional[bytes]:
+def unpacked(path: Path) -> bytes:
+    if path.suffix not in DECOMPRESSORS:
+        return path.read_bytes()
+    done = subprocess.run([DECOMPRESSORS[path.suffix], "-dc", path], capture_output=True)
+    if done.returncode:
+        raise Error(f"{path} cannot be decompressed")
+    return done.stdout
+
+
+def key_id(path: Path) -> bytes:
     """
     What the kernel finds the key by: its serial number and issuer. The signer's name would not
     do, since DKMS gives every key that it makes the same one.
     """
-    image = subprocess.run([DECOMPRESSORS[path.suffix], "-dc", path], capture_output=True).stdout \
-        if path.suffix in DECOMPRESSORS else path.read_bytes()
-    if not image.endswith(MAGIC):
-        return None
-    image = image[:-len(MAGIC)]
+    image = unpacked(path)[:-len(MAGIC)]
     length = int.from_bytes(image[-4:], "big")
     try:
         value = image[-TRAILER_BYTES - length:-TRAILER_BYTES]
@@ -65,19 +71,24 @@ def is_enrolled(key: bytes) -> bool:
     for keyring in KEYRINGS:
         try:
             run("keyctl", "search", f"%:{keyring}", "asymmetric", f"ex:{key.hex()}")
-        except Error:
-            continue
+        except Error as error:
+            # Root may search these keyrings, but is denied the key that it finds there.
+            if "Permission denied" not in str(error):
+                continue
         return True
     return False
+
+
+def is_missing(path: Path) -> bool:
+    return required() and not unpacked(path).endswith(MAGIC)
 
 
 def problem(path: Path) -> Optional[str]:
     if not required():
         return None
-    key = key_id(path)
-    if not key:
-        return "this host loads only signed modules, and it is not signed"
-    if not is_enrolled(key):
+    if is_missing(path):
+        return UNSIGNED
+    if not is_enrolled(key_id(path)):
         signer = run("modinfo", "-F", "signer", str(path)).strip()
         return ("this host loads only signed modules, and the key that signed it "
                 f"({signer!r}) is not enrolled")

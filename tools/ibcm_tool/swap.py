@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Replace the loaded ib_cm, or leave things as they were."""
-import contextlib
 import fcntl
 import os
 import signal
@@ -158,9 +157,8 @@ def use(kind: str, path: Optional[Path], force: bool) -> Outcome:
         back = way_back(old, new, installed) if old else None
         found = obstacles(order, force)
         # Unloading for a module that is sure to be refused would end connections for nothing.
-        with contextlib.suppress(Error):
-            if unsigned := signing.problem(new.path):
-                found.append(f"cannot load {new.path}: {unsigned}")
+        if new.build.kind == "ours" and signing.is_missing(new.path):
+            found.append(f"cannot load {new.path}: {signing.UNSIGNED}")
         if old and not back and not force:
             found.append(f"the loaded {CM} is not installed, so it could not be put back if "
                          "the load failed: --force goes on without it")
