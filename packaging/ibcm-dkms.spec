@@ -36,20 +36,22 @@ cd '%{ibcm_tree}'
 export DESTDIR=%{buildroot} PREFIX=%{_prefix}
 packaging/install rest
 packaging/install dkms
+gzip -9n %{buildroot}%{_mandir}/man8/ibcm.8
 install -D -m 644 -t %{buildroot}%{_docdir}/%{name} Documentation/*.md Documentation/*.svg \
 	Documentation/example/cm_hello.c
 install -D -m 644 -t %{buildroot}%{_datadir}/licenses/%{name} LICENSES/*
 
-# In an upgrade the older package is removed after the newer one's post script, and before this.
 %posttrans
+# In an upgrade the older package is removed after the newer one's post script, and before this.
 %{hook} --all
 
-# A kernel and its headers may come in either order.
 %transfiletriggerin -- /lib/modules /usr/lib/modules /usr/src/kernels
+# A kernel and its headers may come in either order.
 %{hook} --all
 
 %preun
-%{hook} --remove
+# In an upgrade this is already the newer package's script.
+%{hook} --remove %{version}
 
 %files
 %license %{_datadir}/licenses/%{name}

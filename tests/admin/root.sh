@@ -97,7 +97,7 @@ set_up_initramfs() {
 set_up_dracut() {
 	find /usr/lib/dracut/modules.d -mindepth 1 -maxdepth 1 ! -name '*bash' -exec rm -r {} +
 	printf '%s\n' 'add_drivers+=" rdma_ucm "' 'compress="gzip -1"' hostonly=no early_microcode=no \
-		>/etc/dracut.conf.d/small.conf
+		'install_items+=" /sbin/modprobe "' >/etc/dracut.conf.d/small.conf
 	rm /etc/os-release
 	echo ID=rhel >/etc/os-release
 	mkdir -p /etc/depmod.d
