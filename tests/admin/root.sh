@@ -86,10 +86,10 @@ make_root_writable() {
 
 # Debian's has ib_cm for the sake of nvme_rdma, among hundreds of drivers. This one is small.
 set_up_initramfs() {
-	printf '%s\n' MODULES=list BUSYBOX=n COMPRESS=gzip COMPRESSLEVEL=1 RESUME=none FSTYPE=none \
+	printf '%s\n' MODULES=list BUSYBOX=auto COMPRESS=gzip COMPRESSLEVEL=1 RESUME=none FSTYPE=none \
 		>/etc/initramfs-tools/conf.d/small
 	echo rdma_ucm >/etc/initramfs-tools/modules
-	find /usr/share/initramfs-tools/hooks -type f ! -name klibc-utils -delete
+	find /usr/share/initramfs-tools/hooks -type f ! -name klibc-utils ! -name zz-busybox -delete
 	image=/boot/initrd.img-$release
 }
 
@@ -125,6 +125,6 @@ initramfs_picks() {
 		mkdir -p "$inside/$folder"
 		mount --bind "/$folder" "$inside/$folder"
 	done
-	env -i PATH=/sbin:/bin /usr/sbin/chroot "$inside" modprobe rdma_ucm
+	env -i PATH=/sbin:/bin MODPROBE_OPTIONS=-qb /usr/sbin/chroot "$inside" /sbin/modprobe rdma_ucm
 	exchange rping 10.0.0.1
 }

@@ -103,7 +103,10 @@ def use(args: argparse.Namespace) -> Result:
 def set_default(args: argparse.Namespace) -> Result:
     kernels = boot.choose(args.kind) if args.kind else boot.releases()
     lines = [f"The default is {boot.chosen()}."]
-    if modules.RELEASE not in kernels:
+    if boot.override() not in (None, boot.chosen()):
+        lines.append(f"ibcm.default={boot.override()} overrides that, for as long as it is on "
+                     "the kernel's command line.")
+    elif modules.RELEASE not in kernels:
         lines.append(f"Ours is not installed for Linux {modules.RELEASE}; "
                      "the choice will hold once it is.")
     elif args.kind:

@@ -28,6 +28,13 @@ def eventually(condition: Callable[[], bool]) -> bool:
     return True
 
 
+def complaint(stderr: str, status: int) -> str:
+    """The first error. Warnings of libibverbs may come before it, and go on in indented lines."""
+    errors = (line for line in stderr.splitlines()
+              if line[:1].strip() and not line.startswith("libibverbs: Warning"))
+    return next(errors, f"rping ended with status {status}")
+
+
 class Trial:
     """One port's test. Its counters show that the messages did not take another port."""
 
@@ -47,8 +54,7 @@ class Trial:
         except subprocess.TimeoutExpired:
             self.error = f"no answer in {PATIENCE_S} s"
             return False
-        self.error = None if not done.returncode else \
-            done.stderr.strip().partition("\n")[0] or f"rping ended with status {done.returncode}"
+        self.error = complaint(done.stderr, done.returncode) if done.returncode else None
         return not self.error
 
     def was_refused(self) -> bool:
@@ -60,7 +66,7 @@ class Trial:
         eventually(lambda: self.ping(service) or not self.was_refused() or
                    not server or server.poll() is not None)
         if server and server.stderr and self.error and server.poll() is not None:
-            return "FAIL: the server ended: " + server.stderr.readline().strip()
+            return f"FAIL: the server ended: {complaint(server.stderr.read(), server.returncode)}"
         if self.was_refused():
             return f"FAIL: nothing listens there; run: rping -s -P -a {self.target} -p {service}"
         if self.error:
