@@ -284,11 +284,28 @@ static void operate(struct storm *storm)
 	}
 }
 
+/* A round without one of these has tested too little. */
+static const enum ib_cm_event_type usual[] = {
+	IB_CM_REQ_RECEIVED, IB_CM_REP_RECEIVED, IB_CM_RTU_RECEIVED, IB_CM_REJ_RECEIVED,
+	IB_CM_DREQ_RECEIVED, IB_CM_LAP_RECEIVED, IB_CM_SIDR_REQ_RECEIVED,
+};
+
+/* A round that has made few connections, as one on a busy host may, goes on for longer. */
+static bool goes_on(struct storm *storm)
+{
+	unsigned int done = atomic_inc_return(&storm->done), i;
+
+	for (i = 0; i < ARRAY_SIZE(usual); i++)
+		if (!atomic_read(&storm->events[usual[i]]))
+			return done <= 2 * ROUND_OPERATIONS;
+	return done <= ROUND_OPERATIONS;
+}
+
 static int storm_thread(void *data)
 {
 	struct storm *storm = data;
 
-	while (atomic_inc_return(&storm->done) <= ROUND_OPERATIONS) {
+	while (goes_on(storm)) {
 		operate(storm);
 		usleep_range(500, 3000);
 	}
@@ -348,10 +365,6 @@ static void rage(struct storm *storm)
 
 static void random_calls_faults_and_removals(struct kunit *test)
 {
-	static const enum ib_cm_event_type usual[] = {
-		IB_CM_REQ_RECEIVED, IB_CM_REP_RECEIVED, IB_CM_RTU_RECEIVED, IB_CM_REJ_RECEIVED,
-		IB_CM_DREQ_RECEIVED, IB_CM_LAP_RECEIVED, IB_CM_SIDR_REQ_RECEIVED,
-	};
 	struct storm *storm = kunit_kzalloc(test, sizeof(*storm), GFP_KERNEL);
 	unsigned int round_seed = (unsigned long)test->param_value - 1, i, events = 0;
 	struct fabric_config config = { .link = round_seed % LINKS };
@@ -396,8 +409,9 @@ static void random_calls_faults_and_removals(struct kunit *test)
 				    event_name(usual[i]));
 	for (i = 0; i < ARRAY_SIZE(storm->events); i++)
 		events += atomic_read(&storm->events[i]);
-	kunit_info(test, "%u operations, %u events, %d connections, %u REJs", ROUND_OPERATIONS,
-		   events, atomic_read(&storm->events[IB_CM_RTU_RECEIVED]),
+	kunit_info(test, "%d operations, %u events, %d connections, %u REJs",
+		   atomic_read(&storm->done) - THREADS, events,
+		   atomic_read(&storm->events[IB_CM_RTU_RECEIVED]),
 		   judge_rejs_seen(storm->judge));
 	KUNIT_EXPECT_GT(test, judge_rejs_seen(storm->judge), 0);
 	bed_expect_working(storm->bed);
