@@ -99,6 +99,13 @@ static void send_to_both_ports(struct bed *bed, struct fabric_packet *packet)
 	}
 }
 
+/* Stock may still have copies queued when the case ends, and then rightly refuses them. */
+static void listener_goes(struct judge *judge)
+{
+	for (unsigned int side = 0; side < 2; side++)
+		judge_outage(judge, side, true);
+}
+
 static void copies_race_with_a_backlog_drop(struct kunit *test)
 {
 	atomic_t *requests = kunit_kzalloc(test, sizeof(*requests), GFP_KERNEL);
@@ -127,6 +134,7 @@ static void copies_race_with_a_backlog_drop(struct kunit *test)
 	}
 	msleep(100);
 	KUNIT_EXPECT_EQ(test, judge_rejs_seen(judge), 0);
+	listener_goes(judge);
 }
 
 static void expect_one_request(struct judge *judge, struct endpoint *listener, unsigned int round)
@@ -141,6 +149,7 @@ static void refuse_all(struct judge *judge, u32 first_comm_id, unsigned int coun
 {
 	while (count--)
 		judge_refuses(judge, cpu_to_be32(first_comm_id + count));
+	listener_goes(judge);
 }
 
 static void copies_race_on_two_ports(struct kunit *test)

@@ -76,8 +76,8 @@ static void must(int error, const char *call)
 
 static void report(struct connection *conn, const char *state)
 {
-	printf("%td %s %u %s\n", conn - connections, kinds[conn->request.kind].name,
-	       conn->request.number, state);
+	printf("%td %s %u %s %lld\n", conn - connections, kinds[conn->request.kind].name,
+	       conn->request.number, state, (long long)now_ms());
 }
 
 static void plan(struct connection *conn, enum action action, int delay_ms)
