@@ -5,7 +5,7 @@
  *
  * A server, and a client that opens COUNT connections of each KIND to it and
  * closes them on SIGUSR1. The kind travels in the request and tells the server
- * how to answer. Both print "SERIAL KIND NUMBER STATE" at each change of state.
+ * how to answer. Both print "SERIAL KIND NUMBER STATE MS" at each change of state.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -76,8 +76,8 @@ static void must(int error, const char *call)
 
 static void report(struct connection *conn, const char *state)
 {
-	printf("%td %s %u %s %lld\n", conn - connections, kinds[conn->request.kind].name,
-	       conn->request.number, state, (long long)now_ms());
+	printf("%td %s %u %s %ld\n", conn - connections, kinds[conn->request.kind].name,
+	       conn->request.number, state, now_ms());
 }
 
 static void plan(struct connection *conn, enum action action, int delay_ms)
