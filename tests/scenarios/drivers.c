@@ -219,6 +219,8 @@ SCENARIO(long_lid_that_ends_like_the_peers_is_a_strangers, ESTABLISHED, HFI1)
 		peer_sends(s, DREQ);
 	}
 	consumer_gets(s, DREQ_RECEIVED, DREQ_RCVD);
+	/* The stranger's is held for a second, and would be answered during the next case. */
+	quiet_for(s, 1500);
 }
 
 SCENARIO(unset_fields_of_a_made_up_grh_are_not_read, IDLE, HFI1)
