@@ -37,7 +37,8 @@ ibcm-features := $(call ibcm-probe,WQ_PERCPU,linux/workqueue.h) \
 		 $(call ibcm-probe,IB_ACCESS_FLUSH_GLOBAL,rdma/ib_verbs.h) \
 		 $(call ibcm-probe,ib_dmah,rdma/ib_verbs.h) \
 		 $(call ibcm-probe,primary_path_inbound,rdma/ib_cm.h) \
-		 $(call ibcm-probe,service_mask,rdma/ib_cm.h)
+		 $(call ibcm-probe,service_mask,rdma/ib_cm.h) \
+		 $(if $(wildcard $(srctree)/include/trace/misc/rdma.h),-DHAVE_TRACE_MISC_RDMA)
 
 ccflags-y := -I$(src) -I$(src)/include $(ibcm-features)
 CFLAGS_cm.o := -DIBCM_VERSION='"$(file <$(src)/VERSION)"'

@@ -7,7 +7,7 @@
 #define CM_TRACEPOINTS_H
 
 #include <linux/tracepoint.h>
-#if __has_include(<trace/misc/rdma.h>)
+#ifdef HAVE_TRACE_MISC_RDMA
 #include <trace/misc/rdma.h>
 #else
 #include <trace/events/rdma.h>

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the runner and inside.sh read the settings
 # Turn a guest into a Debian host that software can be installed on. All changes stay in memory.
 
 . "$TOP/tests/system/traffic.sh"
