@@ -49,6 +49,11 @@ CFLAGS_cm.o := -DIBCM_VERSION='"$(file <$(src)/VERSION)"'
 ifdef CONFIG_MODVERSIONS
 $(obj)/cm.o: private cmd_gen_symversions_c = $(call gen_symversions,c); \
 	$(CONFIG_SHELL) $(src)/scripts/crcs adopt $(objtree)/Module.symvers $(dot-target).cmd
+# An older Kbuild, such as that of 5.15 and of RHEL 9.4, hands them to the linker in a script.
+ifneq ($(shell grep -sw cmd_modversions_c $(srctree)/scripts/Makefile.build),)
+$(obj)/cm.o: private cmd_gensymtypes_c += | \
+	$(CONFIG_SHELL) $(src)/scripts/crcs filter $(objtree)/Module.symvers
+endif
 endif
 
 endif
