@@ -34,11 +34,11 @@ def releases() -> list[str]:
     return sorted(path.parent.name for path in Path("/lib/modules").glob("*/ibcm.symvers"))
 
 
-def next_boot() -> Optional[str]:
+def next_boot(installed: list[modules.File]) -> Optional[str]:
     """What this kernel would try first."""
     if modules.RELEASE in releases() and LOADER.exists():
         return chosen()
-    return next((file.build.kind for file in modules.installed()), None)
+    return next((file.build.kind for file in installed), None)
 
 
 def store(kind: str) -> None:

@@ -38,7 +38,7 @@ def read_table(directory: Optional[Path], name: str) -> records.Table:
 def status(_: argparse.Namespace) -> Result:
     loaded = modules.loaded_build()
     files = modules.installed()
-    next_boot = boot.next_boot()
+    next_boot, override, refusal = boot.next_boot(files), boot.override(), boot.refusal()
     default = next((file.path for file in files if file.build.kind == next_boot), None)
     users = {module: modules.pinned_by(module) or modules.devices_of(module)
              for module in [CM, *reversed(modules.dependants(CM))]}
@@ -53,20 +53,20 @@ def status(_: argparse.Namespace) -> Result:
                        "path": str(file.path), "default": file.path == default}
                       for file in files],
         "next_boot": next_boot,
-        "override": boot.override(),
-        "refused": boot.refusal(),
+        "override": override,
+        "refused": refusal,
     }
     held = [module + (f" ({', '.join(above)})" if (above := modules.dependants(module)) else "")
             for module in modules.holders(CM)]
     lines = [("Loaded", describe(loaded)), ("Kernel", modules.RELEASE),
              ("Held by", ", ".join(held) or "nothing")]
-    if why_not := boot.refusal():
-        lines.insert(1, ("Refused", f"ours: {why_not}"))
+    if refusal:
+        lines.insert(1, ("Refused", f"ours: {refusal}"))
     lines += [("Busy", f"{module}: {', '.join(names)}") for module, names in users.items() if names]
     lines += [("Default" if file.path == default else "Installed",
                f"{describe(file.build)}, {file.path}") for file in files]
-    if kind := boot.override():
-        lines.append(("Override", f"this boot has ibcm.default={kind}"))
+    if override:
+        lines.append(("Override", f"this boot has ibcm.default={override}"))
     return data, "\n".join(f"{label + ':':11}{text}" for label, text in lines)
 
 
