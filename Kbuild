@@ -11,7 +11,7 @@ ib_cm-y += $(addprefix rx/,receive.o request.o lap.o messages.o conflict.o match
 ib_cm-y += $(addprefix conn/,active.o qp.o deliver.o id.o timer.o step.o compose.o retransmit.o \
 			     report.o event.o batch.o listener.o conn.o)
 ib_cm-y += cm_timewait.o cm_mad.o
-ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o window.o repair.o)
+ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o spread.o window.o repair.o)
 ib_cm-y += $(addprefix diag/,trace.o history.o stats.o params.o)
 ib_cm-y += $(addprefix base/,aging.o work.o)
 ib_cm-y += $(addprefix proto/,msgs.o fsm.o schedule.o budget.o)
@@ -33,6 +33,7 @@ $(if $(ibcm-missing),$(error $(ibcm-missing)))
 ibcm-probe = $(shell grep -qsw $(1) $(srctree)/include/$(2) && echo -DHAVE_$(1))
 ibcm-features := $(call ibcm-probe,WQ_PERCPU,linux/workqueue.h) \
 		 $(call ibcm-probe,timer_delete,linux/timer.h) \
+		 $(call ibcm-probe,hrtimer_setup,linux/hrtimer.h) \
 		 $(call ibcm-probe,get_random_u8,linux/random.h) \
 		 $(call ibcm-probe,IB_ACCESS_FLUSH_GLOBAL,rdma/ib_verbs.h) \
 		 $(call ibcm-probe,ib_dmah,rdma/ib_verbs.h) \

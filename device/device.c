@@ -66,6 +66,7 @@ static int cm_port_open(struct cm_port *port)
 	port->opa = rdma_cap_opa_ah(device, port->num);
 	cm_repair_init(&port->repair);
 	cm_window_init(&port->window);
+	cm_spread_init(&port->spread);
 	ratelimit_state_init(&port->replies, HZ, 0);
 	ratelimit_set_flags(&port->replies, RATELIMIT_MSG_ON_RELEASE);
 	cm_port_read_lid(port);
@@ -99,6 +100,7 @@ static void cm_port_close(struct cm_port *port)
 {
 	struct ib_port_modify withdraw = { .clr_port_cap_mask = IB_PORT_CM_SUP };
 
+	cm_spread_exit(&port->spread);
 	cm_window_exit(&port->window);
 	cm_repair_exit(&port->repair);
 	ib_modify_port(port->dev->ib, port->num, 0, &withdraw);

@@ -3,6 +3,7 @@
 #ifndef CM_COMPAT_H
 #define CM_COMPAT_H
 
+#include <linux/hrtimer.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_cm.h>
 
@@ -19,6 +20,16 @@ void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 
 #ifndef HAVE_timer_delete
 #define timer_delete del_timer
+#endif
+
+#ifndef HAVE_hrtimer_setup
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *), clockid_t clock,
+				 enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
 #endif
 
 #ifndef HAVE_get_random_u8

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Spreads a burst of REQs to one peer over time.
+ * Limits the rate of a burst of REQs to one peer.
  *
  * A burst of REQs can overflow the peer's receive ring. So max_window of them go
  * at once, and as many again in each period. Each answer lets one more go. Time
@@ -66,8 +66,9 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 }
 
 /*
- * Returns 0 if the REQ may go, or when to ask again. It is also woken when the port's
- * window lets it go, and when it comes to the front of its peer's list.
+ * A REQ passes the port's window, its peer's pace and the port's gaps, in that order.
+ * Returns 0 if it may go, or when to ask again. It is also woken when the window or a gap
+ * lets it go, and when it comes to the front of its peer's list.
  */
 u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 {
@@ -75,7 +76,14 @@ u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 	u64 when;
 
 	spin_lock(&port->repair.lock);
-	when = cm_window_admit(req, now) ? cm_pace_next_turn(req, now) : CM_NEVER;
+	if (req->had_turn) {
+		when = req->place == CM_ENTRY_SPREAD ? CM_NEVER : 0;
+	} else {
+		when = cm_window_admit(req, now) ? cm_pace_next_turn(req, now) : CM_NEVER;
+		req->had_turn = !when;
+		if (req->had_turn && !cm_spread_admit(req, now))
+			when = CM_NEVER;
+	}
 	spin_unlock(&port->repair.lock);
 	return when;
 }
@@ -89,6 +97,8 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	cm_window_leave(req, answered, now);
 	if (req->place == CM_ENTRY_PACED) {
 		cm_pace_unlist(req);
+	} else if (req->place == CM_ENTRY_SPREAD) {
+		cm_spread_unlist(req);
 	} else if (answered) {
 		peer->paced_until_ns -= min(peer->paced_until_ns, cm_pace_gap_ns());
 		cm_pace_wake_first(peer);

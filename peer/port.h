@@ -31,6 +31,7 @@ struct cm_port {
 	struct cm_burst burst;
 	struct cm_repair repair;
 	struct cm_window window;
+	struct cm_spread spread;
 	struct ratelimit_state replies;
 	atomic_long_t counts[CM_COUNTER_COUNT][CM_MSG_COUNT];
 };

@@ -3,6 +3,7 @@
 #ifndef CM_REPAIR_H
 #define CM_REPAIR_H
 
+#include <linux/hrtimer.h>
 #include <linux/rbtree.h>
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
@@ -55,10 +56,20 @@ struct cm_window {
 	struct delayed_work timer;
 };
 
+/* One for each port, under the same lock. See spread.c. */
+struct cm_spread {
+	struct list_head waiting;
+	unsigned int waiting_count;
+	unsigned int most_waiting;	/* since there were none */
+	u64 next_ns;			/* when the next REQ may go */
+	struct hrtimer timer;
+};
+
 enum cm_entry_place {
 	CM_ENTRY_UNLISTED,
 	CM_ENTRY_WINDOWED,		/* a REQ that waits for its port's window */
 	CM_ENTRY_PACED,		/* a REQ that is yet to be sent, on its peer's list */
+	CM_ENTRY_SPREAD,		/* a REQ that waits for a gap after the one before */
 	CM_ENTRY_QUEUED,		/* in the port's queue, by @due */
 	CM_ENTRY_HELD,		/* on its silent peer's list, while another message probes */
 	CM_ENTRY_GRANTED,		/* its owner has been woken to send an early copy */
@@ -83,6 +94,7 @@ struct cm_repair_entry {
 	u8 skipped;
 	u8 early_left;
 	bool in_window;			/* a REQ that the window has let go */
+	bool had_turn;			/* and its peer's pace too */
 	bool overtaken;			/* when its latest copy was sent */
 	bool acknowledged;		/* by an MRA */
 };
@@ -108,6 +120,11 @@ void cm_window_init(struct cm_window *window);
 void cm_window_exit(struct cm_window *window);
 bool cm_window_admit(struct cm_repair_entry *req, u64 now);
 void cm_window_leave(struct cm_repair_entry *req, bool answered, u64 now);
+
+void cm_spread_init(struct cm_spread *spread);
+void cm_spread_exit(struct cm_spread *spread);
+bool cm_spread_admit(struct cm_repair_entry *req, u64 now);
+void cm_spread_unlist(struct cm_repair_entry *req);
 
 /* Whether so many messages are pending that their copies, sent together, would be a burst. */
 static inline bool cm_repair_is_crowded(const struct cm_repair *repair)

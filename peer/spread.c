@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Leaves gaps between the REQs with which a quiet port calls distant peers.
+ *
+ * We can send a burst faster than stock does, and so overflow a short backlog or queue
+ * that stock's burst just fits through. Nearby, the repair takes milliseconds. Far away
+ * it takes round trips, so a small part of one is well spent on avoiding the loss.
+ *
+ * The gaps shrink as more REQs wait, so that none waits for longer than an eighth of
+ * the round trip, or than CM_SPREAD_MAX. They are far below a jiffy, hence the hrtimer.
+ */
+#include "cm_compat.h"
+#include "diag/params.h"
+#include "peer/peer.h"
+
+/* These two are in microseconds. A peer with a shorter round trip than the first is near. */
+#define CM_SPREAD_NEAR		16000
+#define CM_SPREAD_MAX		32000
+#define CM_SPREAD_PARTS_OF_RTT	8
+/* A few REQs are spaced as if there were this many. */
+#define CM_SPREAD_REQS		16U
+/* Most peers that have yet to be measured will prove to be near, so they get short gaps. */
+#define CM_SPREAD_REQS_UNKNOWN	512U
+/* The timer fires no more often than this, and lets no more than a batch go each time. */
+#define CM_SPREAD_TICK_NS	50000
+#define CM_SPREAD_BATCH		32
+
+static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
+{
+	return &container_of(spread, struct cm_port, spread)->repair;
+}
+
+/* The gap to leave after a REQ to @peer. It is 0 if the peer is near. */
+static u32 cm_spread_gap_ns(struct cm_spread *spread, const struct cm_peer *peer)
+{
+	u32 rtt = peer->rtt.mean ?: cm_spread_repair(spread)->rtt.mean;
+	u32 span = rtt ? min_t(u32, rtt / CM_SPREAD_PARTS_OF_RTT, CM_SPREAD_MAX) : CM_SPREAD_MAX;
+	unsigned int reqs = rtt ? CM_SPREAD_REQS : CM_SPREAD_REQS_UNKNOWN;
+
+	if (rtt && rtt < CM_SPREAD_NEAR)
+		return 0;
+	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+}
+
+void cm_spread_unlist(struct cm_repair_entry *req)
+{
+	struct cm_spread *spread = &req->peer->key.port->spread;
+
+	lockdep_assert_held(&cm_spread_repair(spread)->lock);
+	list_del(&req->link);
+	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
+	if (!--spread->waiting_count)
+		spread->most_waiting = 0;
+}
+
+static enum hrtimer_restart cm_spread_timer(struct hrtimer *timer)
+{
+	struct cm_spread *spread = container_of(timer, struct cm_spread, timer);
+	struct cm_repair *repair = cm_spread_repair(spread);
+	unsigned int left = CM_SPREAD_BATCH;
+	struct cm_repair_entry *req;
+	unsigned long flags;
+	bool proved_near;
+	u64 now_ns;
+
+	spin_lock_irqsave(&repair->lock, flags);
+	now_ns = ktime_get_ns();
+	proved_near = now_ns < (repair->answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
+	while (left-- && spread->waiting_count && (proved_near || spread->next_ns <= now_ns)) {
+		req = list_first_entry(&spread->waiting, struct cm_repair_entry, link);
+		if (!proved_near)
+			spread->next_ns += cm_spread_gap_ns(spread, req->peer);
+		cm_spread_unlist(req);
+		req->wake(req);
+	}
+	if (spread->waiting_count)
+		hrtimer_start(timer, max(proved_near ? 0 : spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
+			      HRTIMER_MODE_ABS);
+	spin_unlock_irqrestore(&repair->lock, flags);
+	return HRTIMER_NORESTART;
+}
+
+/* Whether the REQ may go. If not, it will be woken when it may, and must not ask again. */
+bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
+{
+	struct cm_spread *spread = &req->peer->key.port->spread;
+	struct cm_repair *repair = cm_spread_repair(spread);
+	/* While answers come, the round trip may be long only because of the burst itself. */
+	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
+	u32 gap_ns;
+
+	lockdep_assert_held(&repair->lock);
+	if (!quiet && !spread->waiting_count)
+		return true;
+	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
+	gap_ns = cm_spread_gap_ns(spread, req->peer);
+	if ((quiet && !gap_ns) || !cm_param(max_window))
+		return true;
+	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
+		spread->next_ns = now * NSEC_PER_USEC + gap_ns;
+		return true;
+	}
+
+	if (!spread->waiting_count)
+		hrtimer_start(&spread->timer, spread->next_ns, HRTIMER_MODE_ABS);
+	list_add_tail(&req->link, &spread->waiting);
+	WRITE_ONCE(req->place, CM_ENTRY_SPREAD);
+	spread->waiting_count++;
+	spread->most_waiting = max(spread->most_waiting, spread->waiting_count);
+	return false;
+}
+
+void cm_spread_init(struct cm_spread *spread)
+{
+	INIT_LIST_HEAD(&spread->waiting);
+	hrtimer_setup(&spread->timer, cm_spread_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+}
+
+/* Every REQ has ended. */
+void cm_spread_exit(struct cm_spread *spread)
+{
+	hrtimer_cancel(&spread->timer);
+}
