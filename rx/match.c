@@ -105,6 +105,9 @@ static bool cm_rx_prepare_reply(struct cm_rx *rx, struct cm_conn *conn, const st
 	} else if (effects->replay) {
 		kept = cm_conn_kept_answer(conn, effects);
 	}
+	/* A stock peer repeats its REP seconds apart, and in the end gives the connection up. */
+	rx->twice = effects->reply == CM_MSG_RTU && cm_param(fast_retry) &&
+		    cm_peer_loses_packets(conn->addr.peer, step->now);
 	return cm_reply_prepare(rx, effects, kept, be32_to_cpu(conn->id.local_id),
 				conn->mra_timeout);
 }

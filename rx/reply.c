@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Replies that go straight back to a message's sender, once: the answer to a duplicate,
+ * Replies that go straight back to a message's sender: the answer to a duplicate,
  * or to a message for no connection. The reply is built in the message's own buffer.
  */
 #include "rx/rx.h"
@@ -47,6 +47,8 @@ void cm_reply_send(struct cm_rx *rx)
 		return;
 	}
 	ah = ah ?: cm_ah_create(rx->port, &rx->back, true);
+	if (rx->twice && !IS_ERR(ah))
+		cm_reply_post_with(cm_ah_hold(ah), &rx->back, rx->msg, rx->repeat);
 	err = cm_reply_post_with(ah, &rx->back, rx->msg, rx->repeat);
 	if (err)
 		cm_rx_drop(rx, cm_drop_for_error(err));

@@ -25,6 +25,7 @@ struct cm_rx {
 	bool believed;			/* it was challenged, and the peer stayed silent */
 	bool replying;
 	bool repeat;			/* the reply has been sent before */
+	bool twice;			/* it is likely to be lost, so two are sent */
 	union {
 		struct sa_path_rec paths[2];	/* of a REQ or LAP event */
 		struct delayed_work wake;	/* while parked */
