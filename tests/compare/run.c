@@ -12,6 +12,8 @@
 /* Longer than a destroyed connection lingers. */
 #define AFTERMATH_MS	85000
 #define WARM_UP_GAP_US	1000
+/* In jiffies, for the longest of stock's waits. */
+#define WHEEL_STEP	512
 
 struct load load;
 struct tally tally;
@@ -142,11 +144,27 @@ static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktim
 	step_at(&connect->step, time, client_connect);
 }
 
+/*
+ * The timer wheel rounds stock's waits up to its steps, so where a load starts on the wheel
+ * decides when the last retry comes, and how many connects an overloaded server takes by
+ * then. Each run has its own place, which is the same for both modules.
+ */
+static void await_place_on_wheel(void)
+{
+	u32 place = siphash_2u32(load.seed, load.connects, &(siphash_key_t) {});
+	unsigned long ahead = (place - jiffies) % WHEEL_STEP, start = jiffies + ahead + 1;
+
+	usleep_range(jiffies_to_usecs(ahead), jiffies_to_usecs(ahead));
+	while (time_before(jiffies, start))
+		usleep_range(100, 100);
+}
+
 static int connect_all(void)
 {
 	unsigned int i;
 	int err;
 
+	await_place_on_wheel();
 	for (i = 0; i < all_connects - load.connects; i++)
 		plan(load.connects + i, i, i % load.known,
 		     ktime_add_us(ktime_get(), i * WARM_UP_GAP_US));
