@@ -99,10 +99,11 @@ struct cm_conn {
 		u8 peer_timeout;		/* after which the peer repeats its REQ */
 		u8 mra_timeout;
 		bool probed;			/* the peer has been asked if it is established */
+		bool mra_due;			/* a delayed MRA is to be sent at @expires */
 		struct cm_history history;
 	);
 
-	/* One timer serves both pending messages, and the end of TIMEWAIT and LINGER. */
+	/* One timer serves both pending messages, an MRA, and the end of TIMEWAIT and LINGER. */
 	struct timer_list timer;
 	struct work_struct timer_work;
 	struct work_struct ah_work;	/* does the same, but may make an address handle */

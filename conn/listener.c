@@ -12,8 +12,12 @@
 
 /* A listener whose handlers all sleep must not use up the workqueue. */
 #define CM_LISTENER_WORKERS	16U
-/* How long a request may be kept from a consumer whose backlog is full. */
-#define CM_ROOM_PATIENCE	(HZ / 50)
+/* A request may be kept from a full backlog for this part of the time that it has been so. */
+#define CM_ROOM_PATIENCE_PARTS	32
+#define CM_ROOM_PATIENCE_MIN	(HZ / 50)
+#define CM_ROOM_PATIENCE_MAX	HZ
+/* Stock clients come back together, so an overload is over only after a longer pause than theirs. */
+#define CM_OVERLOAD_PAUSE	(10 * HZ)
 /* Sources that share a counter share its limit. Which do is not known outside. */
 #define CM_SOURCE_COUNTERS	4096
 
@@ -108,6 +112,8 @@ static int cm_listener_insert(struct cm_conn *conn, __be64 service_id, bool shar
 	init_completion(&listener->idle);
 	init_waitqueue_head(&listener->answered);
 	listener->full_until = jiffies;
+	listener->shed_at = jiffies - CM_OVERLOAD_PAUSE;
+	listener->shed_since = jiffies;
 
 	conn->id.service_id = service_id;
 	WRITE_ONCE(conn->listener, listener);
@@ -175,9 +181,10 @@ bool cm_listener_close(struct cm_listener *listener)
 	bool busy;
 
 	spin_lock_irq(&listener->lock);
-	listener->closed = true;
+	WRITE_ONCE(listener->closed, true);
 	busy = listener->handlers;
 	spin_unlock_irq(&listener->lock);
+	wake_up_all(&listener->answered);
 	return busy;
 }
 
@@ -222,16 +229,46 @@ bool cm_listener_get_worker(struct cm_event *request)
 	return now;
 }
 
+/* For how many jiffies the listener has been shedding requests, on and off. */
+unsigned long cm_listener_overload(const struct cm_listener *listener)
+{
+	if (jiffies - READ_ONCE(listener->shed_at) >= CM_OVERLOAD_PAUSE)
+		return 0;
+	return jiffies - READ_ONCE(listener->shed_since);
+}
+
+static void cm_listener_note_shed(struct cm_listener *listener)
+{
+	if (!cm_listener_overload(listener))
+		WRITE_ONCE(listener->shed_since, jiffies);
+	WRITE_ONCE(listener->shed_at, jiffies);
+}
+
+/*
+ * In a long overload each place that comes free would go to the next newcomer, and those who
+ * were shed would find none until their retries ran out. Waiting longer gives them their turn.
+ * But the users of a shared ID have a backlog each, and must not wait long for another's.
+ */
+static long cm_listener_patience(const struct cm_listener *listener)
+{
+	if (data_race(listener->shares) > 1)
+		return CM_ROOM_PATIENCE_MIN;
+	return clamp_t(unsigned long, cm_listener_overload(listener) / CM_ROOM_PATIENCE_PARTS,
+		       CM_ROOM_PATIENCE_MIN, CM_ROOM_PATIENCE_MAX);
+}
+
 /* The handler has had no room for a request. @answers was read before it was called. */
 void cm_listener_note_full(struct cm_listener *listener, int answers)
 {
+	cm_listener_note_shed(listener);
 	WRITE_ONCE(listener->full_at_answers, answers);
-	WRITE_ONCE(listener->full_until, jiffies + CM_ROOM_PATIENCE);
+	WRITE_ONCE(listener->full_until, jiffies + cm_listener_patience(listener));
 }
 
-static bool cm_listener_has_answered(const struct cm_listener *listener)
+static bool cm_listener_wait_is_over(const struct cm_listener *listener)
 {
-	return atomic_read(&listener->answers) != READ_ONCE(listener->full_at_answers);
+	return atomic_read(&listener->answers) != READ_ONCE(listener->full_at_answers) ||
+	       READ_ONCE(listener->closed);
 }
 
 /*
@@ -245,13 +282,15 @@ void cm_listener_await_room(struct cm_event *request)
 {
 	struct cm_listener *listener = request->listener;
 	unsigned long now = jiffies;
-	long patience = min_t(long, READ_ONCE(listener->full_until) - now,
-			      request->waiting_since + CM_ROOM_PATIENCE - now);
+	long patience = READ_ONCE(listener->full_until) - now;
 
 	/* Without concurrent handlers, this wait would hold up every other ID. */
-	if (patience > 0 && cm_param(concurrent_handlers))
+	if (patience <= 0 || !cm_param(concurrent_handlers))
+		return;
+	patience = min_t(long, patience, request->waiting_since + cm_listener_patience(listener) - now);
+	if (patience > 0)
 		wait_event_idle_exclusive_timeout(listener->answered,
-						  cm_listener_has_answered(listener), patience);
+						  cm_listener_wait_is_over(listener), patience);
 }
 
 /* A request handler is about to be called. Returns false if the consumer has stopped listening. */
@@ -328,6 +367,7 @@ enum cm_drop cm_admit(struct cm_admission *admission, struct cm_listener *listen
 	if (drop) {
 		cm_admission_end(admission);
 		atomic_long_inc(&listener->drops);
+		cm_listener_note_shed(listener);
 	}
 	return drop;
 }

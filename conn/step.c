@@ -88,6 +88,23 @@ static void cm_step_expire_in(struct cm_conn *conn, u32 ms)
 	cm_conn_set_timer(conn, conn->expires);
 }
 
+/*
+ * A delayed MRA waits for a duplicate REQ. But if the listener has been shedding requests for
+ * as long as the peer's retries take, this may have been the last, and the peer would give up
+ * on a request that has got in. So then the MRA goes shortly before the peer's time is out.
+ */
+static void cm_step_plan_mra(struct cm_conn *conn, u64 now)
+{
+	u32 interval_ms = cm_bounded_ms(cm_time_ms(conn->peer_timeout));
+	u32 waited_ms = cm_history_offset(&conn->history, now) / USEC_PER_MSEC;
+	u32 patience_ms = interval_ms - interval_ms / 8;
+	unsigned long overload = cm_listener_overload(conn->admission.listener);
+
+	conn->mra_due = overload > (u64)conn->retries * msecs_to_jiffies(interval_ms);
+	if (conn->mra_due)
+		cm_step_expire_in(conn, patience_ms - min(patience_ms, waited_ms));
+}
+
 static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 {
 	conn->since = jiffies;
@@ -99,6 +116,10 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 		cm_step_free_remote_keys(conn, step);
 
 	switch (conn->state) {
+	case CM_MRA_REQ_SENT:
+		if (!step->effects.send)
+			cm_step_plan_mra(conn, step->now);
+		break;
 	case CM_ESTABLISHED:
 		cm_stats_connect(cm_history_offset(&conn->history, step->now));
 		break;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What a connection's timer does: retransmit, give a message up, and end TIMEWAIT or
- * LINGER. It may fire for nothing, since it is only ever moved forward, so each time
- * everything is checked against the clock.
+ * What a connection's timer does: retransmit, give a message up, send a delayed MRA, and
+ * end TIMEWAIT or LINGER. It may fire for nothing, since it is only ever moved forward, so
+ * each time everything is checked against the clock.
  */
 #include "conn/event.h"
 
@@ -65,11 +65,33 @@ static void cm_timer_serve_expiry(struct cm_conn *conn, u64 now)
 		cm_step_run(conn, &step, CM_ON_EXPIRY);
 }
 
+static enum cm_ah_need cm_timer_serve_mra(struct cm_conn *conn, struct cm_ah *made, u64 now)
+{
+	union cm_msg mra;
+	struct cm_step step = { .now = now, .msg = &mra, .ah = made };
+
+	if (time_before(jiffies, conn->expires)) {
+		cm_conn_set_timer(conn, conn->expires);
+		return CM_NEEDS_NO_AH;
+	}
+	if (!made)
+		return CM_NEEDS_ANY_AH;
+	if (conn->answer)
+		mra = *conn->answer;
+	else
+		cm_msg_compose(&mra, CM_MSG_MRA, &(struct cm_payload) { .code = conn->mra_timeout });
+	conn->mra_due = false;
+	cm_step_run(conn, &step, CM_ON_LAST_TRY);
+	return CM_NEEDS_NO_AH;
+}
+
 static enum cm_ah_need cm_timer_serve(struct cm_conn *conn, struct cm_ah *made)
 {
 	enum cm_ah_need need;
 	u64 now = cm_now();
 
+	if (conn->state == CM_MRA_REQ_SENT && conn->mra_due)
+		return cm_timer_serve_mra(conn, made, now);
 	/* A LAP is pending only in ESTABLISHED, where no other message is. */
 	need = cm_timer_serve_pending(conn, conn->msg ?: conn->lap_msg, made, now);
 	if (cm_state_in(conn->state, CM_EXPIRING))

@@ -279,6 +279,10 @@ const struct cm_rule *const cm_fsm_rules[CM_INPUT_COUNT] = {
 		IN(CM_IN(LINGER), TO(DEAD)),
 		IN(CM_FINISHED, IGNORE(WRONG_STATE)),
 		OTHERWISE(TO(IDLE))),
+	/* The peer may have no retry left with which to fetch the delayed MRA. */
+	[CM_ON_LAST_TRY] = RULES(
+		IN(CM_IN(MRA_REQ_SENT), SEND(MRA), OF(REQ)),
+		OTHERWISE_IMPOSSIBLE),
 };
 
 const struct cm_rule *cm_fsm_rule(enum cm_state state, enum cm_lap_state lap,

@@ -297,6 +297,16 @@ static void probe(struct world *w, const struct move *move)
 	give_input(w, end, CM_ON_PROBE);
 }
 
+/* cm_timer_serve_mra(). It counts as a fault, like the duplicate REQ that it stands in for. */
+static void send_delayed_mra(struct world *w, const struct move *move)
+{
+	struct end *end = &w->ends[move->at];
+
+	trace_move(id_of(w, end), "takes the request for the peer's last try");
+	w->left.faults--;
+	give_input(w, end, CM_ON_LAST_TRY);
+}
+
 static void run_out(struct world *w, struct end *end, enum cm_input input)
 {
 	give_input(w, end, input);
@@ -367,6 +377,8 @@ static void list_timers(const struct world *w, const struct end *end, struct mov
 		OFFER(moves, repeat_early, at, CM_ON_TIMEOUT);
 	if (conn->lap_msg && w->left.faults && !bounds->forged_ids)
 		OFFER(moves, repeat_early, at, CM_ON_LAP_FAILED);
+	if (conn->state == CM_MRA_REQ_SENT && w->left.faults)
+		OFFER(moves, send_delayed_mra, at);
 	if (!conn_accepts(end, CM_ON_PROBE))
 		cells_reach(conn->state, conn->lap_state, CM_ON_PROBE);
 	else if (bounds->probes && w->left.faults)
