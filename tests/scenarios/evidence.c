@@ -221,3 +221,18 @@ SCENARIO(mra_lengthens_every_wait_for_a_peer_that_loses_packets, IDLE, IB)
 	peer_gets_again(s, 2, MRA_MS + ACTIVE_TIMEWAIT);
 	stop_watching(s);
 }
+
+SCENARIO(repeated_rep_from_a_peer_that_loses_packets_gets_two_rtus, REQ_SENT, IB | ROCE)
+{
+	peer_gets_again(s, 2, ACTIVE_INTERVAL);
+	proceed(s, MRA_REQ_RCVD);
+	peer_sends(s, REP);
+	consumer_gets(s, REP_RECEIVED, REP_RCVD);
+	s->stage = REP_RCVD;
+	proceed(s, ACTIVE);
+
+	if (admin_module_is_ours())
+		admin_set_param(s->test, "fast_retry", 1);
+	peer_sends(s, REP);
+	check(s, peer_discards(s, RTU), differs(s) ? 2 : 1);
+}

@@ -260,3 +260,70 @@ SCENARIO(request_behind_a_full_backlog_waits_20_ms_at_most, REQ_RCVD, IB)
 	between(next, 0, 30);
 	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
 }
+
+/* The consumer has no room for one request each second. */
+static void overload_for(struct scenario *s, unsigned int seconds)
+{
+	struct scenario *shed = another(s);
+
+	s->listener->verdict = -ENOMEM;
+	while (seconds--) {
+		peer_sends(shed, REQ);
+		consumer_gets(shed, REQ_RECEIVED, REQ_RCVD);
+		msleep(MSEC_PER_SEC);
+	}
+	s->listener->verdict = 0;
+}
+
+SCENARIO(request_waits_longer_for_room_in_a_long_overload, REQ_RCVD, IB)
+{
+	struct scenario *next;
+
+	overload_for(s, 40);
+	next = overflow_backlog(s);
+	between(next, differs(s) ? 900 : 0, differs(s) ? 1100 : 30);
+	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+
+	/* After a pause the overload is over. */
+	msleep(11 * MSEC_PER_SEC);
+	next = overflow_backlog(s);
+	between(next, 0, 30);
+	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+}
+
+SCENARIO(users_of_a_shared_listener_never_wait_long_for_room, IDLE, IB)
+{
+	__be64 service = fresh_service_id();
+	struct scenario *next;
+
+	s->service = be64_to_cpu(service);
+	s->listener = endpoint_listen_shared(s->test, s->device, service);
+	endpoint_listen_shared(s->test, s->device, service);
+	overload_for(s, 40);
+	next = overflow_backlog(s);
+	between(next, 0, 30);
+	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+}
+
+/* The peer repeats its REQ RETRIES times, about 4 s apart. */
+static void request_with_a_delayed_mra(struct scenario *s)
+{
+	peer_sends(s, REQ, { LOCAL_TIMEOUT, 20 }, { REMOTE_TIMEOUT, 20 });
+	consumer_gets(s, REQ_RECEIVED, REQ_RCVD);
+	ok(s, ib_send_cm_mra(s->id, IB_CM_MRA_FLAG_DELAY | MRA_TIMEOUT, some_data, MRA_DATA));
+}
+
+SCENARIO(request_that_may_be_the_last_try_gets_the_delayed_mra, IDLE, IB | ROCE)
+{
+	overload_for(s, 4);
+	request_with_a_delayed_mra(another(s));
+	overload_for(s, 5);
+	quiet(s);
+
+	request_with_a_delayed_mra(s);
+	if (differs(s)) {
+		between(s, 3500, 3900);
+		peer_gets(s, MRA, { DATA, MRA_DATA });
+	}
+	quiet_for(s, 10000);
+}

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The pacing of REQs to one peer. */
+/* The pacing of REQs to one peer, and the gaps between those to distant ones. */
 #include "scenario.h"
 
 #define BURST		200
 #define PERIOD_MS	4
+#define DISTANT_MS	160
+#define FEW		16
 
 struct burst {
 	struct endpoint *eps[BURST];
@@ -37,6 +39,7 @@ static void accept(struct scenario *s, const struct arrival *req)
 
 SCENARIO(burst_of_reqs_waits_for_no_answer, IDLE, IB | ROCE)
 {
+	s = on_new_device(s, NULL);
 	start_burst(s);
 	msleep(PERIOD_MS);
 	check(s, peer_discards(s, REQ), BURST);
@@ -155,4 +158,76 @@ SCENARIO(paced_req_has_its_whole_time_from_when_it_is_sent, IDLE, IB | OURS)
 	stop_watching(s);
 	error = endpoint_expect(burst->eps[BURST - 1], IB_CM_REQ_ERROR);
 	check_range(s, ktime_ms_delta(error->time, burst->start), least, least + ACTIVE_INTERVAL);
+}
+
+/* On a port whose one answer so far has taken @ms, and which has been quiet since. */
+static struct scenario *with_round_trip(struct scenario *s, unsigned int ms)
+{
+	const struct arrival *req;
+
+	s = on_new_device(s, NULL);
+	connect_another(s);
+	req = peer_waits_for(s, REQ);
+	fsleep(ms * USEC_PER_MSEC);
+	accept(s, req);
+	msleep(100);
+	return s;
+}
+
+SCENARIO(burst_to_a_distant_peer_takes_an_eighth_of_the_round_trip, IDLE, IB | ROCE)
+{
+	const struct arrival *req;
+	unsigned int i;
+	ktime_t last = 0;
+
+	s = with_round_trip(s, DISTANT_MS);
+	for (i = 0; i < FEW; i++)
+		connect_another(s);
+	if (!differs(s)) {
+		check(s, peer_discards(s, REQ), FEW);
+		return;
+	}
+	for (i = 0; i < FEW; i++) {
+		req = peer_next(s, REQ, DISTANT_MS);
+		ok(s, !req);
+		/* The second makes up for the time that the first call took. */
+		if (i > 1)
+			check_range(s, ktime_us_delta(req->time, last),
+				    DISTANT_MS * USEC_PER_MSEC / 8 / FEW * 3 / 4,
+				    DISTANT_MS * USEC_PER_MSEC / 8 / FEW * 5 / 4);
+		last = req->time;
+	}
+}
+
+SCENARIO(no_req_waits_over_32_ms_for_its_gap, IDLE, IB | OURS)
+{
+	s = with_round_trip(s, 2000);
+	start_burst(s);
+	fsleep(33 * USEC_PER_MSEC);
+	check(s, peer_discards(s, REQ), BURST);
+	stop_watching(s);
+}
+
+SCENARIO(near_peer_gets_no_gaps_beside_a_distant_one, IDLE, IB | OURS)
+{
+	struct scenario *near;
+	struct endpoint *unsent;
+	unsigned int i;
+
+	s = with_round_trip(s, DISTANT_MS);
+	near = another(s);
+	set_ends(near, s->port, s->peer2);
+	reach(near, ACTIVE);
+	msleep(100);
+
+	for (i = 0; i < FEW; i++)
+		unsent = connect_another(s);
+	check_range(s, peer_discards(s, REQ), 1, FEW / 2);
+	connect_another(near);
+	check(s, peer_discards(near, REQ), 1);
+
+	endpoint_destroy(unsent);
+	msleep(DISTANT_MS);
+	check(s, peer_discards(s, REJ), 0);
+	stop_watching(s);
 }
