@@ -90,7 +90,8 @@ enum cm_conflict {
 enum cm_conflict cm_conflict_comm_id(struct cm_rx *rx, struct cm_keys *holder);
 enum cm_conflict cm_conflict_qp(struct cm_rx *rx, const struct cm_ids *ids);
 
-/* request.c, lap.c and messages.c */
+/* get.c, request.c, lap.c and messages.c */
+void cm_recv_get(struct cm_rx *rx);
 void cm_recv_request(struct cm_rx *rx);
 void cm_recv_lap(struct cm_rx *rx);
 void cm_recv_rep(struct cm_rx *rx);
@@ -104,5 +105,6 @@ void cm_recv_apr(struct cm_rx *rx);
 
 /* receive.c */
 void cm_receive(struct cm_port *port, struct ib_mad_recv_wc *received);
+void cm_receive_get(struct cm_port *port, struct ib_mad_recv_wc *received);
 
 #endif /* CM_RX_H */
