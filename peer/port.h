@@ -23,6 +23,7 @@ struct cm_burst {
 struct cm_port {
 	struct cm_device *dev;
 	struct ib_mad_agent *agent;	/* NULL if the port has no CM */
+	struct ib_mad_agent *get_agent;	/* NULL if Gets are left to the MAD layer */
 	u32 num;
 	u32 lid;
 	u32 hi_tid;

@@ -57,6 +57,9 @@ struct ib_mad_agent *ib_register_mad_agent(struct ib_device *ib, u32 port_num, e
 					   ib_mad_send_handler send_handler,
 					   ib_mad_recv_handler recv_handler, void *context, u32 flags)
 {
+	/* No race has a Get, and the module does without that agent. */
+	if (test_bit(IB_MGMT_METHOD_GET, request->method_mask))
+		return ERR_PTR(-EINVAL);
 	agents[port_num] = (struct ib_mad_agent) {
 		.qp = &gsi_qp,
 		.send_handler = send_handler,
