@@ -43,6 +43,34 @@ static void cm_port_received(struct ib_mad_agent *agent, struct ib_mad_send_buf 
 	cm_receive(agent->context, received);
 }
 
+static void cm_port_received_get(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
+				 struct ib_mad_recv_wc *received)
+{
+	cm_receive_get(agent->context, received);
+}
+
+/*
+ * Gets have an agent of their own, since the stock module leaves that method free and another
+ * program may have taken it. Connections do not need it, so the port opens without it too.
+ */
+static void cm_port_take_gets(struct cm_port *port)
+{
+	struct ib_mad_reg_req request = {
+		.mgmt_class = IB_MGMT_CLASS_CM,
+		.mgmt_class_version = CM_CLASS_VERSION,
+	};
+	struct ib_mad_agent *agent;
+
+	__set_bit(IB_MGMT_METHOD_GET, request.method_mask);
+	agent = ib_register_mad_agent(port->dev->ib, port->num, IB_QPT_GSI, &request, 0, NULL,
+				      cm_port_received_get, port, 0);
+	if (IS_ERR(agent))
+		pr_info("ib_cm: %s port %u will not answer ClassPortInfo: error %ld\n",
+			port->dev->name, port->num, PTR_ERR(agent));
+	else
+		port->get_agent = agent;
+}
+
 static void cm_port_read_lid(struct cm_port *port)
 {
 	struct ib_port_attr attr;
@@ -85,6 +113,7 @@ static int cm_port_open(struct cm_port *port)
 		goto err_groups;
 	port->agent = agent;
 	port->hi_tid = agent->hi_tid;
+	cm_port_take_gets(port);
 	/* From here on, cm_port_close() cleans up after an error. */
 	return ib_modify_port(device, port->num, 0, &announce);
 
@@ -102,6 +131,8 @@ static void cm_port_close(struct cm_port *port)
 	cm_window_exit(&port->window);
 	cm_repair_exit(&port->repair);
 	ib_modify_port(port->dev->ib, port->num, 0, &withdraw);
+	if (port->get_agent)
+		ib_unregister_mad_agent(port->get_agent);
 	ib_unregister_mad_agent(port->agent);
 	ib_port_unregister_client_groups(port->dev->ib, port->num, cm_port_groups);
 	destroy_workqueue(port->burst.queue);

@@ -30,12 +30,12 @@ static void (*const cm_receivers[CM_MSG_COUNT])(struct cm_rx *rx) = {
  * reads as zeros. False if more is missing. Not every RoCE driver counts the
  * network header in the length (qedr does not), so there this is lenient by that much.
  */
-static bool cm_rx_complete(struct cm_rx *rx, enum cm_msg_type type)
+static inline bool cm_rx_complete(struct cm_rx *rx, size_t fixed_size)
 {
 	size_t header = rx->port->roce ? 0 : sizeof(struct ib_grh);
 	size_t length = rx->received->wc->byte_len;
 
-	if (length < header + cm_msg_fixed_size(type))
+	if (length < header + fixed_size)
 		return false;
 	length -= header;
 	if (length < sizeof(*rx->msg))
@@ -51,7 +51,7 @@ static void cm_rx_dispatch(struct cm_rx *rx)
 
 	if (!type) {
 		cm_rx_drop(rx, CM_DROP_UNKNOWN_ATTRIBUTE);
-	} else if (!cm_rx_complete(rx, type)) {
+	} else if (!cm_rx_complete(rx, cm_msg_fixed_size(type))) {
 		cm_rx_drop(rx, CM_DROP_TRUNCATED);
 	} else if (err) {
 		cm_rx_drop(rx, CM_DROP_NO_RETURN_ADDRESS);
@@ -106,23 +106,47 @@ static void cm_rx_take(struct cm_rx *rx, enum cm_msg_type type)
 	queue_work(burst->queue, &rx->burst_work);
 }
 
-void cm_receive(struct cm_port *port, struct ib_mad_recv_wc *received)
+/* NULL if the message has been dropped. */
+static __always_inline struct cm_rx *cm_rx_admit(struct cm_port *port,
+						 struct ib_mad_recv_wc *received)
 {
-	const union cm_msg *msg = (union cm_msg *)received->recv_buf.mad;
-	enum cm_msg_type type = cm_msg_type(msg);
 	enum cm_drop drop = CM_DROP_DEVICE_GONE;
 	struct cm_rx *rx;
 
-	cm_port_count(port, CM_RX_MSGS, type);
 	if (cm_device_enter(port->dev)) {
 		rx = cm_rx_alloc(port, received);
-		if (rx) {
-			cm_rx_take(rx, type);
-			return;
-		}
+		if (rx)
+			return rx;
 		cm_device_exit(port->dev);
 		drop = CM_DROP_NO_MEMORY;
 	}
-	cm_drop(drop, msg, true, NULL);
+	cm_drop(drop, (union cm_msg *)received->recv_buf.mad, true, NULL);
 	ib_free_recv_mad(received);
+	return NULL;
+}
+
+void cm_receive(struct cm_port *port, struct ib_mad_recv_wc *received)
+{
+	enum cm_msg_type type = cm_msg_type((union cm_msg *)received->recv_buf.mad);
+	struct cm_rx *rx;
+
+	cm_port_count(port, CM_RX_MSGS, type);
+	rx = cm_rx_admit(port, received);
+	if (rx)
+		cm_rx_take(rx, type);
+}
+
+/* A Get is about no connection, so it need not keep its place among the messages. */
+void cm_receive_get(struct cm_port *port, struct ib_mad_recv_wc *received)
+{
+	struct cm_rx *rx = cm_rx_admit(port, received);
+
+	if (!rx)
+		return;
+	if (cm_route_ends(port, received, &rx->local, &rx->sender))
+		cm_rx_drop(rx, CM_DROP_NO_RETURN_ADDRESS);
+	else if (!cm_rx_complete(rx, sizeof(struct ib_mad_hdr)))
+		cm_rx_drop(rx, CM_DROP_TRUNCATED);
+	else
+		cm_recv_get(rx);
 }

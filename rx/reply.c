@@ -7,13 +7,13 @@
 
 /* Takes @ah, which may be an error. */
 static int cm_reply_post_with(struct cm_ah *ah, const struct cm_addr *addr,
-			      const union cm_msg *msg, bool repeat)
+			      const union cm_msg *msg, u32 qpn, bool repeat)
 {
 	struct cm_packet packet = {
 		.msg = msg,
 		.addr = addr,
 		.ah = ah,
-		.qpn = CM_GSI_QPN,
+		.qpn = qpn,
 		.repeat = repeat,
 	};
 	int err = PTR_ERR_OR_ZERO(cm_mad_post(&packet));
@@ -27,7 +27,14 @@ int cm_reply_post(struct cm_port *port, const struct cm_addr *addr, const union 
 		  bool repeat)
 {
 	return cm_reply_post_with(cm_ah_cached(addr) ?: cm_ah_create(port, addr, true), addr, msg,
-				  repeat);
+				  CM_GSI_QPN, repeat);
+}
+
+/* Unlike a CM message, the response to a Get goes to the QP that asked. */
+static u32 cm_reply_qpn(const struct cm_rx *rx)
+{
+	return rx->msg->hdr.method == IB_MGMT_METHOD_GET_RESP ? rx->received->wc->src_qp :
+								CM_GSI_QPN;
 }
 
 /* Sends the reply that has taken the message's place. */
@@ -47,7 +54,7 @@ void cm_reply_send(struct cm_rx *rx)
 		return;
 	}
 	ah = ah ?: cm_ah_create(rx->port, &rx->back, true);
-	err = cm_reply_post_with(ah, &rx->back, rx->msg, rx->repeat);
+	err = cm_reply_post_with(ah, &rx->back, rx->msg, cm_reply_qpn(rx), rx->repeat);
 	if (err)
 		cm_rx_drop(rx, cm_drop_for_error(err));
 	else
