@@ -7,6 +7,7 @@
 #include <rdma/ib_cache.h>
 
 #include "conn/conn.h"
+#include "diag/refusal.h"
 
 /* What a new request brings to its ID. */
 struct cm_request_setup {
@@ -70,15 +71,17 @@ static int cm_active_start(struct cm_conn *conn, struct cm_request_setup *setup,
 			   enum cm_input input)
 {
 	struct cm_step step = { .msg = msg };
-	int err = -EINVAL;
+	int err;
 
 	step.ah = cm_ah_cached(&setup->addr) ?:
 		  cm_ah_create(cm_addr_port(&setup->addr), &setup->addr, true);
 	cm_step_begin(conn, &step, input, true);
-	if (cm_step_accepted(&step))
+	if (cm_step_accepted(&step)) {
 		err = cm_active_send(conn, setup, &step);
-	else
+	} else {
+		err = cm_refuse_state(&conn->id, input);
 		cm_active_release(setup);
+	}
 	cm_step_end(conn, &step);
 	return err;
 }
@@ -173,7 +176,8 @@ int cm_active_lap(struct cm_conn *conn, union cm_msg *msg, struct sa_path_rec *p
 	/* The call has no place for the attribute, and a RoCE route is resolved from it. */
 	attr = rdma_find_gid(conn->dev->ib, &path->sgid, sa_conv_pathrec_to_gid_type(path), NULL);
 	if (IS_ERR(attr))
-		return -EINVAL;
+		return cm_refuse(-EINVAL, "alternate_path's sgid, %pI6c, is no GID of %s",
+				 &path->sgid, conn->dev->name);
 	err = cm_addr_from_path(&proposed, conn->dev, path, attr);
 	rdma_put_gid_attr(attr);
 	if (err)

@@ -4,6 +4,7 @@
  * connection may outlive that, so here too is what ends it when its device goes.
  */
 #include "conn/event.h"
+#include "diag/refusal.h"
 
 #define CM_COMPLAIN_AFTER (10 * HZ)
 
@@ -27,12 +28,14 @@ struct cm_conn *cm_id_create(struct ib_device *device, struct cm_device *dev,
 /* Returns @conn, now listening; or with @share, another ID that already is; or an error. */
 struct cm_conn *cm_id_listen(struct cm_conn *conn, __be64 service_id, bool share)
 {
-	struct cm_conn *result = ERR_PTR(-EINVAL);
 	struct cm_step step = {};
+	struct cm_conn *result;
 
 	cm_step_begin(conn, &step, CM_CALL_LISTEN, false);
 	if (cm_step_accepted(&step))
 		result = cm_listener_add(conn, service_id, share);
+	else
+		result = ERR_PTR(cm_refuse_state(&conn->id, CM_CALL_LISTEN));
 	if (result == conn)
 		cm_step_apply(conn, &step);
 	cm_step_end(conn, &step);

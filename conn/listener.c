@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "conn/event.h"
+#include "diag/refusal.h"
 
 /* A listener whose handlers all sleep must not use up the workqueue. */
 #define CM_LISTENER_WORKERS	16U
@@ -132,7 +133,7 @@ struct cm_conn *cm_listener_add(struct cm_conn *conn, __be64 service_id, bool sh
 
 	lockdep_assert_held(&conn->lock);
 	if (cm_listen_reserved(service_id))
-		return ERR_PTR(-EINVAL);
+		return cm_refuse(ERR_PTR(-EINVAL), "service_id is in the range that is assigned");
 
 	spin_lock(&cm_listeners_lock);
 	if (service_id != IB_CM_ASSIGN_SERVICE_ID)
@@ -144,7 +145,7 @@ struct cm_conn *cm_listener_add(struct cm_conn *conn, __be64 service_id, bool sh
 		other->shares++;
 		result = other->conn;
 	} else {
-		result = ERR_PTR(share ? -EINVAL : -EBUSY);
+		result = cm_refuse(ERR_PTR(share ? -EINVAL : -EBUSY), "service_id has a listener");
 	}
 	spin_unlock(&cm_listeners_lock);
 	return result;

@@ -5,6 +5,7 @@
  */
 #include "cm_compat.h"
 #include "conn/event.h"
+#include "diag/refusal.h"
 
 /* Enough for the first retry of rdma_cm, whose longest interval is 6.1 s. */
 #define CM_REPLAY_MAX_MS	8000U
@@ -210,7 +211,7 @@ int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
 	lockdep_assert_held(&conn->lock);
 	if (effects->drop) {
 		cm_trace_refused(&conn->id, step->input);
-		return -EINVAL;
+		return cm_refuse_state(&conn->id, step->input);
 	}
 	if (effects->send || effects->keep) {
 		msg = step->msg ?: &own;
