@@ -9,6 +9,7 @@
 #include "admin/admin.h"
 #include "cm_compat.h"
 #include "device/device.h"
+#include "diag/refusal.h"
 #include "rx/rx.h"
 
 /* About a minute. */
@@ -82,7 +83,7 @@ int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id, __be64 service_mask)
 {
 	if (service_id != IB_CM_ASSIGN_SERVICE_ID && service_mask && ~service_mask)
-		return -EOPNOTSUPP;
+		return cm_refuse(-EOPNOTSUPP, "service_mask names a range of services");
 	return PTR_ERR_OR_ZERO(cm_id_listen(cm_conn_of(cm_id), service_id, false));
 }
 #endif
@@ -118,20 +119,33 @@ int ib_cm_set_backlog(struct ib_cm_id *listener, unsigned int n)
 	struct cm_listener *listening = READ_ONCE(cm_conn_of(listener)->listener);
 
 	if (!listening)
-		return -EINVAL;
+		return cm_refuse(-EINVAL, "listener is not in LISTEN");
 	WRITE_ONCE(listening->backlog, n);
 	return 0;
 }
 EXPORT_SYMBOL(ib_cm_set_backlog);
 
-static bool cm_req_param_valid(const struct ib_cm_req_param *param)
+static int cm_req_param_check(const struct ib_cm_req_param *param)
 {
 	const struct sa_path_rec *primary = param->primary_path, *other = param->alternate_path;
 
 	if (param->qp_type != IB_QPT_RC && param->qp_type != IB_QPT_UC &&
 	    param->qp_type != IB_QPT_XRC_INI)
-		return false;
-	return primary && (!other || (other->pkey == primary->pkey && other->mtu == primary->mtu));
+		return cm_refuse(-EINVAL, "qp_type is %d, and not RC, UC or XRC_INI",
+				 param->qp_type);
+	if (!primary)
+		return cm_refuse(-EINVAL, "primary_path is NULL");
+	if (other && other->pkey != primary->pkey)
+		return cm_refuse(-EINVAL, "alternate_path has another pkey than primary_path");
+	if (other && other->mtu != primary->mtu)
+		return cm_refuse(-EINVAL, "alternate_path has another mtu than primary_path");
+	return 0;
+}
+
+static __always_inline int cm_compose(union cm_msg *msg, enum cm_msg_type type,
+				      const struct cm_payload *payload)
+{
+	return cm_msg_compose(msg, type, payload) ? cm_refuse_payload(type, payload) : 0;
 }
 
 /*
@@ -142,9 +156,15 @@ static int cm_begin_with_path(struct cm_device *dev, union cm_msg *msg, enum cm_
 			      const void *data, u8 data_len)
 {
 	struct cm_payload payload = { .data = data, .data_len = data_len };
+	int err;
 
 	might_sleep();
-	return cm_msg_compose(msg, type, &payload) ?: cm_device_enter(dev) ? 0 : -EINVAL;
+	err = cm_compose(msg, type, &payload);
+	if (err)
+		return err;
+	if (!cm_device_enter(dev))
+		return cm_refuse(-EINVAL, "cm_id's device has no CM, or has been removed");
+	return 0;
 }
 
 /**
@@ -165,9 +185,8 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	union cm_msg msg __uninitialized;
 	int err;
 
-	if (!cm_req_param_valid(param))
-		return -EINVAL;
-	err = cm_begin_with_path(dev, &msg, CM_MSG_REQ, param->private_data,
+	err = cm_req_param_check(param) ?:
+	      cm_begin_with_path(dev, &msg, CM_MSG_REQ, param->private_data,
 				 param->private_data_len);
 	if (err)
 		return err;
@@ -193,7 +212,7 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 	int err;
 
 	if (!param->path)
-		return -EINVAL;
+		return cm_refuse(-EINVAL, "path is NULL");
 	err = cm_begin_with_path(dev, &msg, CM_MSG_SIDR_REQ, param->private_data,
 				 param->private_data_len);
 	if (err)
@@ -213,7 +232,7 @@ int ib_send_cm_lap(struct ib_cm_id *cm_id, struct sa_path_rec *alternate_path,
 	int err;
 
 	if (!alternate_path)
-		return -EINVAL;
+		return cm_refuse(-EINVAL, "alternate_path is NULL");
 	err = cm_begin_with_path(dev, &msg, CM_MSG_LAP, private_data, private_data_len);
 	if (err)
 		return err;
@@ -243,7 +262,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	struct cm_step step = { .msg = &msg };
 	int err;
 
-	err = cm_msg_compose(&msg, CM_MSG_REP, &payload);
+	err = cm_compose(&msg, CM_MSG_REP, &payload);
 	if (err)
 		return err;
 	if (param->qp_num > CM_QPN_MASK)
@@ -283,7 +302,7 @@ static int cm_send(struct ib_cm_id *cm_id, enum cm_input input, enum cm_msg_type
 {
 	union cm_msg msg __uninitialized;
 
-	return cm_msg_compose(&msg, type, payload) ?:
+	return cm_compose(&msg, type, payload) ?:
 	       cm_call(cm_id, input, &msg, payload->data && payload->data_len);
 }
 
@@ -430,7 +449,7 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 	union cm_msg msg __uninitialized;
 	int err;
 
-	err = cm_msg_compose(&msg, CM_MSG_SIDR_REP, &payload);
+	err = cm_compose(&msg, CM_MSG_SIDR_REP, &payload);
 	if (err)
 		return err;
 	cm_msg_fill_sidr_rep(&msg, param);
@@ -455,11 +474,13 @@ static int cm_notify_established(struct cm_conn *conn)
 static int cm_notify_migrated(struct cm_conn *conn)
 {
 	struct cm_step step = {};
-	int err = -EINVAL;
+	int err;
 
 	cm_step_begin(conn, &step, CM_CALL_PATH_MIG, false);
 	if (conn->alt && conn->alt->loaded)
 		err = cm_step_apply(conn, &step);
+	else
+		err = cm_refuse(-EINVAL, "cm_id has no alternate path to migrate to");
 	cm_step_end(conn, &step);
 	return err;
 }
@@ -481,7 +502,7 @@ int ib_cm_notify(struct ib_cm_id *cm_id, enum ib_event_type event)
 	if (event == IB_EVENT_PATH_MIG)
 		return cm_notify_migrated(conn);
 	if (event != IB_EVENT_COMM_EST)
-		return -EINVAL;
+		return cm_refuse(-EINVAL, "event is %d, and not COMM_EST or PATH_MIG", event);
 	return conn->dev && !READ_ONCE(conn->dev->gone) ? cm_notify_established(conn) : -ENODEV;
 }
 EXPORT_SYMBOL(ib_cm_notify);
@@ -503,6 +524,9 @@ int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *
 
 	spin_lock_irqsave(&conn->lock, flags);
 	err = cm_qp_attr(conn, qp_attr, qp_attr_mask);
+	if (err)
+		err = cm_refuse(err, "cm_id is in %s, which has no attributes for qp_state %d",
+				cm_state_names[conn->state], qp_attr->qp_state);
 	spin_unlock_irqrestore(&conn->lock, flags);
 	return err;
 }

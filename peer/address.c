@@ -3,6 +3,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
 
+#include "diag/refusal.h"
 #include "diag/trace.h"
 #include "peer/peer.h"
 
@@ -17,7 +18,7 @@ int cm_addr_bind(struct cm_addr *addr, struct cm_port *port)
 	return 0;
 }
 
-/* NULL unless the path starts from a port of @dev that has a CM. */
+/* An error unless the path starts from a port of @dev that has a CM and that link layer. */
 static struct cm_port *cm_path_port(struct cm_device *dev, struct sa_path_rec *path,
 				    const struct ib_gid_attr *sgid_attr)
 {
@@ -25,17 +26,44 @@ static struct cm_port *cm_path_port(struct cm_device *dev, struct sa_path_rec *p
 
 	if (sgid_attr) {
 		if (sgid_attr->device != dev->ib)
-			return NULL;
+			return cm_refuse(ERR_PTR(-EINVAL),
+					 "ppath_sgid_attr or sgid_attr is not of %s", dev->name);
 		port = cm_device_port(dev, sgid_attr->port_num);
 	} else {
 		sgid_attr = rdma_find_gid(dev->ib, &path->sgid, sa_conv_pathrec_to_gid_type(path),
 					  NULL);
 		if (IS_ERR(sgid_attr))
-			return NULL;
+			return cm_refuse(ERR_PTR(-EINVAL),
+					 "the path's sgid, %pI6c, is no GID of %s for its rec_type",
+					 &path->sgid, dev->name);
 		port = cm_device_port(dev, sgid_attr->port_num);
 		rdma_put_gid_attr(sgid_attr);
 	}
-	return port->agent ? port : NULL;
+	if (!port->agent)
+		return cm_refuse(ERR_PTR(-EINVAL), "the path's sgid is of a port that has no CM");
+	if (port->roce != sa_path_is_roce(path))
+		return cm_refuse(ERR_PTR(-EINVAL), "the path's rec_type is not for %s",
+				 port->roce ? "RoCE" : "InfiniBand");
+	return port;
+}
+
+static int cm_path_resolve(struct cm_addr *addr, struct cm_port *port, struct sa_path_rec *path,
+			   const struct ib_gid_attr *sgid_attr)
+{
+	struct cm_device *dev = port->dev;
+	int err;
+
+	err = ib_find_cached_pkey(dev->ib, port->num, addr->pkey, &addr->pkey_index);
+	if (err)
+		return cm_refuse(err, "the path's pkey, %#x, is no partition of %s port %u",
+				 addr->pkey, dev->name, port->num);
+	err = ib_init_ah_attr_from_path(dev->ib, port->num, path, &addr->attr, sgid_attr);
+	if (!err)
+		return 0;
+	if (port->roce && !sgid_attr && !path->roce.route_resolved)
+		return cm_refuse(err, "an unresolved RoCE path needs ppath_sgid_attr or sgid_attr");
+	return cm_refuse(err, "the path has no route from its sgid, %pI6c, to its dgid, %pI6c",
+			 &path->sgid, &path->dgid);
 }
 
 /* May sleep; inside cm_device_enter(). @addr is unset before, and after a failure. */
@@ -45,13 +73,12 @@ int cm_addr_from_path(struct cm_addr *addr, struct cm_device *dev, struct sa_pat
 	struct cm_port *port = cm_path_port(dev, path, sgid_attr);
 	int err;
 
-	if (!port || port->roce != sa_path_is_roce(path))
-		return -EINVAL;
+	if (IS_ERR(port))
+		return PTR_ERR(port);
 
 	addr->pkey = be16_to_cpu(path->pkey);
 	addr->ack_timeout = min(path->packet_life_time + 1, CM_TIME_MAX);
-	err = ib_find_cached_pkey(dev->ib, port->num, addr->pkey, &addr->pkey_index) ?:
-	      ib_init_ah_attr_from_path(dev->ib, port->num, path, &addr->attr, sgid_attr);
+	err = cm_path_resolve(addr, port, path, sgid_attr);
 	if (err) {
 		memset(addr, 0, sizeof(*addr));
 		return err;
