@@ -80,6 +80,7 @@ struct cm_conn {
 	struct cm_listener *listener;	/* in LISTEN; under the listener table's lock instead */
 	struct cm_admission admission;
 	struct list_head link;		/* in the device, while there is an address */
+	struct cm_watched watched;	/* while ESTABLISHED */
 
 	/* A new REQ or SIDR_REQ on a used ID starts all of this afresh. */
 	struct_group(attempt,
@@ -99,6 +100,7 @@ struct cm_conn {
 		u8 peer_timeout;		/* after which the peer repeats its REQ */
 		u8 mra_timeout;
 		bool probed;			/* the peer has been asked if it is established */
+		enum cm_loss loss : 8;		/* why keepalive has given it up, if it has */
 		bool mra_due;			/* a delayed MRA is to be sent at @expires */
 		struct cm_history history;
 	);

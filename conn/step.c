@@ -143,6 +143,15 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 	}
 }
 
+/* The other end of an XRC connection may rightly have destroyed its ID, and kept its QP. */
+static void cm_step_watch_peer(struct cm_conn *conn)
+{
+	if (conn->watched.watch)
+		cm_watch_leave(&conn->watched);
+	if (conn->state == CM_ESTABLISHED && conn->qp.type != IB_QPT_XRC_INI)
+		cm_watch_join(&conn->watched, conn->addr.peer, conn->keys.passive);
+}
+
 static noinline void cm_step_trace_move(const struct cm_conn *conn, enum cm_state next,
 					enum cm_lap_state next_lap)
 {
@@ -171,6 +180,8 @@ static void cm_step_move(struct cm_conn *conn, struct cm_step *step)
 		cm_conn_stop_timer(conn);
 	if (next == former)
 		return;
+	if (former == CM_ESTABLISHED || next == CM_ESTABLISHED)
+		cm_step_watch_peer(conn);
 	if (former == CM_LINGER)
 		cm_gauge_dec(CM_LIVE_LINGERING);
 	cm_step_enter_state(conn, step);
@@ -215,6 +226,7 @@ static void cm_step_change_alt(struct cm_conn *conn, const struct cm_step *step)
 		conn->qp.data_dlid = 0;
 		alt->loaded = false;
 		alt->by_lap = false;
+		cm_step_watch_peer(conn);
 		break;
 	}
 }

@@ -114,6 +114,7 @@ static int cm_port_open(struct cm_port *port)
 		goto err_groups;
 	port->agent = agent;
 	port->hi_tid = agent->hi_tid;
+	cm_keepalive_open(port);
 	cm_port_take_gets(port);
 	/* From here on, cm_port_close() cleans up after an error. */
 	return ib_modify_port(device, port->num, 0, &announce);
@@ -129,6 +130,7 @@ static void cm_port_close(struct cm_port *port)
 {
 	struct ib_port_modify withdraw = { .clr_port_cap_mask = IB_PORT_CM_SUP };
 
+	cm_keepalive_close(port);
 	cm_spread_exit(&port->spread);
 	cm_window_exit(&port->window);
 	cm_repair_exit(&port->repair);

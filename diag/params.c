@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The module's parameters; Documentation/parameters.md explains them. */
+/*
+ * The module's parameters; Documentation/parameters.md explains them. Those of keepalive are
+ * written through rx/keepalive.c, which must wake the ports when they change.
+ */
 #include <linux/cache.h>
 #include <linux/moduleparam.h>
 
@@ -22,6 +25,7 @@ struct cm_params cm_params __read_mostly = {
 	.max_lingering = 131072,
 	.max_peers = 131072,
 	.max_remembered = 65536,
+	.keepalive_probes = 5,
 };
 
 #define CM_PARAM(name, type, description)				\

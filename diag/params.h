@@ -24,6 +24,8 @@ struct cm_params {
 	unsigned int max_lingering;
 	unsigned int max_peers;
 	unsigned int max_remembered;
+	unsigned int keepalive_ms;
+	unsigned int keepalive_probes;
 };
 
 extern struct cm_params cm_params;

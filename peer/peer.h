@@ -29,6 +29,7 @@ struct cm_peer {
 	refcount_t refs;
 	bool used;			/* since it was last considered for expiry */
 	u16 vlan;			/* of the source GID, which forgets it when deleted */
+	unsigned long heard_at;		/* jiffies, or 0; it is only shown */
 	struct cm_ah __rcu *ah;
 	struct cm_aged aged;
 	struct rcu_head rcu;
@@ -50,6 +51,8 @@ struct cm_peer {
 	unsigned long requests;
 	unsigned long repeats;
 	unsigned long timeouts;
+
+	struct cm_watch watch[2];	/* active and passive, under the lock of the port's watches */
 };
 
 /* All zeros when unset. When set it holds its source GID, and once bound its peer. */
@@ -88,6 +91,11 @@ void cm_peer_note_req_end(struct cm_peer *peer, const union cm_msg *answer, bool
 bool cm_peer_may_reuse_id(struct cm_peer *peer, u64 since);
 bool cm_peer_loses_packets(struct cm_peer *peer, u64 now);
 void cm_peer_note_timeout(struct cm_peer *peer);
+
+static inline void cm_peer_note_heard(struct cm_peer *peer)
+{
+	WRITE_ONCE(peer->heard_at, jiffies ?: ULONG_MAX);
+}
 
 static inline struct cm_peer *cm_peer_hold(struct cm_peer *peer)
 {

@@ -270,6 +270,14 @@ const struct cm_rule *const cm_fsm_rules[CM_INPUT_COUNT] = {
 	[CM_ON_PROBE] = RULES(
 		IN(CM_AWAITING_RTU | CM_IN(ESTABLISHED), SEND(REP)),
 		OTHERWISE_REFUSED),
+	/* A probe has had no answer, perhaps since the peer still waits for our RTU. */
+	[CM_ON_RTU_DOUBTED] = RULES(
+		IN(CM_IN(ESTABLISHED), SEND(RTU)),
+		OTHERWISE_IMPOSSIBLE),
+	/* Keepalive has given up. It ends as if the peer had disconnected, which is told once. */
+	[CM_ON_PEER_LOST] = RULES(
+		IN(CM_IN(ESTABLISHED), SURELY_TO(DREQ_RCVD), RAISE(DREQ_RECEIVED), SEND(DREQ)),
+		OTHERWISE_IMPOSSIBLE),
 	/* The request was never delivered, so the ID has no owner. */
 	[CM_ON_LISTENER_GONE] = RULES(
 		IN(CM_IN(REQ_RCVD) | CM_IN(SIDR_REQ_RCVD), TO(DEAD), .forget = true),

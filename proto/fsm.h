@@ -50,7 +50,7 @@
 	X(RX_LAP_UNUSABLE) X(RX_APR_ACCEPTED) X(RX_APR_REFUSED)			\
 	X(ON_TIMEOUT) X(ON_SEND_ERROR) X(ON_LAP_FAILED) X(ON_LAP_IGNORED)	\
 	X(ON_EXPIRY) X(ON_STALE) X(ON_PROBE) X(ON_LISTENER_GONE)		\
-	X(ON_DEVICE_GONE) X(ON_LAST_TRY)
+	X(ON_DEVICE_GONE) X(ON_LAST_TRY) X(ON_RTU_DOUBTED) X(ON_PEER_LOST)
 
 /* Zero is "no change" or "none" throughout, so that a cell names only what it does. */
 #define CM_ENUM(name)		CM_##name,

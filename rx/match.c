@@ -120,6 +120,8 @@ void cm_rx_commit(struct cm_rx *rx, struct cm_conn *conn, struct cm_step *step)
 	bool reply;
 
 	cm_history_note(&conn->history, CM_NOTE_RX, type, step->now);
+	if (conn->addr.peer)
+		cm_peer_note_heard(conn->addr.peer);
 	if (effects->duplicate)
 		cm_port_count(rx->port, CM_RX_DUPLICATES, type);
 	step->event = &rx->event;

@@ -7,23 +7,45 @@
 
 #include "rx/rx.h"
 
-static void cm_recv_paired(struct cm_rx *rx, enum cm_input input)
+static struct cm_conn *cm_begin_paired(struct cm_rx *rx, struct cm_step *step, enum cm_input input)
+{
+	return cm_rx_begin(rx, cm_rx_find(rx, CM_MATCH_PAIRED), step, input);
+}
+
+/* For a message that has served its purpose without being an input. */
+static void cm_recv_done(struct cm_rx *rx, struct cm_conn *conn)
+{
+	cm_conn_unlock_put(conn);
+	cm_event_free(&rx->event);
+}
+
+/* The REP that an RTU or an MRA answers may have been a probe. */
+static void cm_recv_answer_to_rep(struct cm_rx *rx, enum cm_input input)
 {
 	struct cm_step step = {};
-	struct cm_conn *conn = cm_rx_begin(rx, cm_rx_find(rx, CM_MATCH_PAIRED), &step, input);
+	struct cm_conn *conn = cm_begin_paired(rx, &step, input);
 
-	if (conn)
+	if (conn && conn->probed && cm_keepalive_takes_answer(conn, rx))
+		cm_recv_done(rx, conn);
+	else if (conn)
 		cm_rx_commit(rx, conn, &step);
 }
 
 void cm_recv_rtu(struct cm_rx *rx)
 {
-	cm_recv_paired(rx, CM_RX_RTU);
+	cm_recv_answer_to_rep(rx, CM_RX_RTU);
 }
 
+/* The consumer of a connection that keepalive has ended sent no DREQ, and has had its event. */
 void cm_recv_drep(struct cm_rx *rx)
 {
-	cm_recv_paired(rx, CM_RX_DREP);
+	struct cm_step step = {};
+	struct cm_conn *conn = cm_begin_paired(rx, &step, CM_RX_DREP);
+
+	if (conn && conn->loss)
+		cm_recv_done(rx, conn);
+	else if (conn)
+		cm_rx_commit(rx, conn, &step);
 }
 
 static void cm_rep_accept(struct cm_rx *rx, struct cm_conn *conn)
@@ -170,6 +192,15 @@ static void cm_recv_mra_of_req(struct cm_rx *rx)
 	cm_rx_commit(rx, conn, &step);
 }
 
+static void cm_recv_mra_of_lap(struct cm_rx *rx)
+{
+	struct cm_step step = {};
+	struct cm_conn *conn = cm_begin_paired(rx, &step, CM_RX_MRA_OF_LAP);
+
+	if (conn)
+		cm_rx_commit(rx, conn, &step);
+}
+
 void cm_recv_mra(struct cm_rx *rx)
 {
 	switch (cm_msg_subject(rx->msg)) {
@@ -177,10 +208,10 @@ void cm_recv_mra(struct cm_rx *rx)
 		cm_recv_mra_of_req(rx);
 		break;
 	case CM_OF_REP:
-		cm_recv_paired(rx, CM_RX_MRA_OF_REP);
+		cm_recv_answer_to_rep(rx, CM_RX_MRA_OF_REP);
 		break;
 	case CM_OF_OTHER:
-		cm_recv_paired(rx, CM_RX_MRA_OF_LAP);
+		cm_recv_mra_of_lap(rx);
 		break;
 	default:
 		cm_rx_drop(rx, CM_DROP_MALFORMED);
@@ -217,6 +248,14 @@ static struct cm_keys *cm_rej_find(const struct cm_rx *rx)
 	return keys ?: cm_rx_find(rx, CM_MATCH_PAIRED | CM_MATCH_UNPAIRED);
 }
 
+/* Keepalive and a challenge may both be waiting for it. */
+static bool cm_rej_is_for_probe(struct cm_conn *conn, const struct cm_rx *rej)
+{
+	bool for_keepalive = cm_keepalive_takes_denial(conn, rej);
+
+	return cm_challenge_takes_denial(conn, rej) || for_keepalive;
+}
+
 void cm_recv_rej(struct cm_rx *rx)
 {
 	bool stale = cm_msg_code(rx->msg) == IB_CM_REJ_STALE_CONN;
@@ -225,9 +264,8 @@ void cm_recv_rej(struct cm_rx *rx)
 	struct cm_event *unseen = NULL;
 	struct cm_step step = {};
 
-	if (conn && cm_challenge_takes_denial(conn, rx)) {
-		cm_conn_unlock_put(conn);
-		cm_event_free(&rx->event);
+	if (conn && cm_rej_is_for_probe(conn, rx)) {
+		cm_recv_done(rx, conn);
 		return;
 	}
 	conn = cm_rx_begin(rx, keys, &step, stale ? CM_RX_REJ_STALE : CM_RX_REJ);
@@ -326,8 +364,7 @@ void cm_recv_apr(struct cm_rx *rx)
 	struct cm_step step = {};
 	struct cm_conn *conn;
 
-	conn = cm_rx_begin(rx, cm_rx_find(rx, CM_MATCH_PAIRED), &step,
-			   accepted ? CM_RX_APR_ACCEPTED : CM_RX_APR_REFUSED);
+	conn = cm_begin_paired(rx, &step, accepted ? CM_RX_APR_ACCEPTED : CM_RX_APR_REFUSED);
 	if (conn && conn->lap_msg && conn->lap_msg->msg.hdr.tid != rx->msg->hdr.tid)
 		cm_rx_refuse(rx, conn, CM_DROP_WRONG_TID);
 	else if (conn)

@@ -69,6 +69,12 @@ bool cm_challenge_takes_denial(struct cm_conn *conn, const struct cm_rx *rej);
 enum cm_drop cm_challenge_message(struct cm_conn *conn, struct cm_rx *rx);
 void cm_challenge_connection(struct cm_conn *conn, const struct cm_rx *claim);
 
+/* keepalive.c */
+void cm_keepalive_open(struct cm_port *port);
+void cm_keepalive_close(struct cm_port *port);
+bool cm_keepalive_takes_answer(struct cm_conn *conn, const struct cm_rx *answer);
+bool cm_keepalive_takes_denial(struct cm_conn *conn, const struct cm_rx *rej);
+
 /* match.c */
 enum cm_match {
 	CM_MATCH_PAIRED = BIT(0),	/* its peer has the message's Local Comm ID */

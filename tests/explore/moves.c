@@ -393,6 +393,65 @@ static void list_timers(const struct world *w, const struct end *end, struct mov
 		OFFER(moves, fail_slot, at, CM_ON_LAP_FAILED);
 }
 
+/* Keepalive. A period is far longer than a round trip, so all is quiet when one ends. */
+
+/* cm_keepalive_probe() */
+static void keepalive_probe(struct world *w, const struct move *move)
+{
+	struct end *end = &w->ends[move->at];
+
+	trace_move(id_of(w, end), "has a keepalive period end");
+	if (w->keepalive.silent && !end->x.passive)
+		give_input(w, end, CM_ON_RTU_DOUBTED);
+	end->x.probed = true;
+	w->keepalive.probes_sent++;
+	w->keepalive.silent++;
+	give_input(w, end, CM_ON_PROBE);
+}
+
+/* cm_keepalive_give_up() */
+static void keepalive_give_up(struct world *w, const struct move *move)
+{
+	struct step step = { .input = CM_ON_PEER_LOST, .send_fails = move->fails };
+	struct end *end = &w->ends[move->at];
+
+	trace_move(id_of(w, end), "has had no answer to its probes");
+	if (move->fails)
+		spend_outage(w);
+	w->keepalive.gave_up = true;
+	conn_input(w, end, &step);
+}
+
+static void lose_memory(struct world *w, const struct move *move)
+{
+	struct end *end = &w->ends[move->at];
+
+	trace_move(id_of(w, end), "is lost without a word");
+	spend_outage(w);
+	past_forget(w, end);
+	*end = (struct end) {};
+}
+
+static void list_keepalive(const struct world *w, struct moves *moves)
+{
+	int at = bounds->keepalive - 1;
+	const struct end *end = &w->ends[at];
+
+	if (end->conn.state != CM_ESTABLISHED)
+		return;
+	if (w->left.outages && w->ends[end->x.peer_id - 1].conn.state)
+		OFFER(moves, lose_memory, end->x.peer_id - 1);
+	if (!world_is_quiet(w))
+		return;
+	if (w->keepalive.silent >= keepalive_probes()) {
+		OFFER(moves, keepalive_give_up, at);
+		if (w->left.outages)
+			OFFER(moves, keepalive_give_up, at, .fails = true);
+	} else if (w->keepalive.probes_sent <= keepalive_probes()) {
+		OFFER(moves, keepalive_probe, at);
+	}
+}
+
 /* cm_id_evict_all() */
 static void remove_device(struct world *w, const struct move *move)
 {
@@ -443,6 +502,8 @@ void moves_list(const struct world *w, struct moves *moves)
 	}
 	if (quiet && waiting)
 		OFFER(moves, pass_interval);
+	if (bounds->keepalive)
+		list_keepalive(w, moves);
 	list_host(w, HOST_A, moves);
 	if (!bounds->forged_ids)
 		list_host(w, HOST_B, moves);

@@ -138,6 +138,22 @@ static void promise_no_spurious_end(struct world *w, const struct end *end,
 		       "a connection ends only if one side gives it up");
 }
 
+/* These hold even after an outage. */
+static void promise_keepalive(struct world *w, const struct end *end, const struct step *step)
+{
+	const struct end *peer;
+
+	if (step->input == CM_ON_PEER_LOST) {
+		peer = &w->ends[end->x.peer_id - 1];
+		expect(!end_in(peer, CM_IN(ESTABLISHED) | CM_IN(REP_SENT) | CM_IN(MRA_REP_RCVD)),
+		       "keepalive ends no connection that the peer still has");
+		past_give_up(w, request_of(w, end));
+	} else if (id_of(w, end) == bounds->keepalive && w->keepalive.gave_up) {
+		expect(!step->effects.event || step->effects.event == CM_EVENT_TIMEWAIT_EXIT,
+		       "a connection that keepalive ends has one event for that");
+	}
+}
+
 static void promise_events(const struct end *end, const struct conn *before,
 			   const struct step *step)
 {
@@ -190,6 +206,7 @@ void promises_of_step(struct world *w, const struct end *end, const struct conn 
 	promise_events(end, before, step);
 	expect(stock_could(before, &end->conn, step), "a consumer sees only what stock could show it");
 	promise_one_offer(w, end, before, step);
+	promise_keepalive(w, end, step);
 	promise_no_spurious_end(w, end, before, step);
 	expect((effects->alt == CM_ALT_LOAD) ==
 	       (step->input == CM_CALL_APR_ACCEPT || step->input == CM_RX_APR_ACCEPTED),

@@ -227,12 +227,53 @@ static void receive_mra_of_req(struct world *w, union message msg)
 	commit(w, end, msg, CM_RX_MRA_OF_REQ);
 }
 
+static bool awaits_keepalive_answer(const struct world *w, const struct end *end)
+{
+	return end && id_of(w, end) == bounds->keepalive && end->conn.state == CM_ESTABLISHED &&
+	       w->keepalive.silent;
+}
+
+/* cm_recv_answer_to_rep() */
+static void receive_answer_to_rep(struct world *w, union message msg, enum cm_input input)
+{
+	struct end *end = find(w, msg, MATCH_PAIRED);
+
+	if (awaits_keepalive_answer(w, end)) {
+		trace("taken as the answer to a probe");
+		w->keepalive.silent = 0;
+	} else {
+		commit(w, end, msg, input);
+	}
+}
+
+/* cm_recv_drep() */
+static void receive_drep(struct world *w, union message msg)
+{
+	struct end *end = find(w, msg, MATCH_PAIRED);
+
+	if (end && id_of(w, end) == bounds->keepalive && w->keepalive.gave_up)
+		trace("dropped: the consumer has had its event");
+	else
+		commit(w, end, msg, CM_RX_DREP);
+}
+
+/* cm_watch_note_denial() */
+static void receive_denial(struct world *w)
+{
+	trace("taken as the denial of a probe");
+	if (w->keepalive.silent < keepalive_probes() - 1)
+		w->keepalive.silent = keepalive_probes() - 1;
+}
+
 /* cm_recv_rej() */
 static void receive_rej(struct world *w, union message msg, bool rep_unseen)
 {
 	struct end *end = find_rejected(w, msg);
 
-	if (end && end->x.probed && msg.subject == CM_OF_REP && msg.code == CM_CODE_INVALID_COMM_ID)
+	if (awaits_keepalive_answer(w, end) && msg.subject == CM_OF_REP)
+		receive_denial(w);
+	else if (end && end->x.probed && msg.subject == CM_OF_REP &&
+		 msg.code == CM_CODE_INVALID_COMM_ID)
 		trace("taken as the answer to a probe");
 	else if (msg.code == CM_CODE_STALE)
 		commit(w, end, msg, CM_RX_REJ_STALE);
@@ -284,14 +325,15 @@ void receive(struct world *w, union message msg, bool unusual)
 		receive_rep(w, msg);
 		break;
 	case CM_MSG_RTU:
-		commit(w, find(w, msg, MATCH_PAIRED), msg, CM_RX_RTU);
+		receive_answer_to_rep(w, msg, CM_RX_RTU);
 		break;
 	case CM_MSG_MRA:
 		if (msg.subject == CM_OF_REQ)
 			receive_mra_of_req(w, msg);
+		else if (msg.subject == CM_OF_REP)
+			receive_answer_to_rep(w, msg, CM_RX_MRA_OF_REP);
 		else
-			commit(w, find(w, msg, MATCH_PAIRED), msg,
-			       msg.subject == CM_OF_REP ? CM_RX_MRA_OF_REP : CM_RX_MRA_OF_LAP);
+			commit(w, find(w, msg, MATCH_PAIRED), msg, CM_RX_MRA_OF_LAP);
 		break;
 	case CM_MSG_REJ:
 		receive_rej(w, msg, unusual);
@@ -300,7 +342,7 @@ void receive(struct world *w, union message msg, bool unusual)
 		commit(w, find(w, msg, MATCH_PAIRED), msg, CM_RX_DREQ);
 		break;
 	case CM_MSG_DREP:
-		commit(w, find(w, msg, MATCH_PAIRED), msg, CM_RX_DREP);
+		receive_drep(w, msg);
 		break;
 	case CM_MSG_SIDR_REP:
 		commit(w, find(w, msg, MATCH_UNPAIRED), msg, CM_RX_SIDR_REP);

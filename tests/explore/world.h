@@ -12,6 +12,8 @@ enum { HOST_A, HOST_B, HOSTS };
 #define ENDS_PER_HOST	4
 #define ENDS		(HOSTS * ENDS_PER_HOST)
 #define CHANNEL_SIZE	10
+/* A peer that has missed the RTU ignores the first probe, and perhaps the one beside the repeat. */
+#define KEEPALIVE_PROBES_FOR_RTU 2
 
 /* The refusals that are made outside the table. */
 #define CODE_NO_SERVICE		8
@@ -99,13 +101,21 @@ struct host {
 	u8 gone : 4;
 };
 
+/* What peer/watch.c knows of the one end that it watches. */
+struct keepalive {
+	u8 probes_sent : 3;
+	u8 silent : 3;
+	u8 gave_up : 2;
+};
+
 struct world {
 	struct end ends[ENDS];
 	union message channel[CHANNEL_SIZE];	/* sorted, with zeroes last */
 	struct budget left;
 	struct past past;
 	struct host hosts[HOSTS];
-	u8 padding[5];
+	struct keepalive keepalive;
+	u8 padding[4];
 };
 
 /**
@@ -116,6 +126,7 @@ struct world {
  * @established: Runs begin with one connection up.
  * @both_ask: New IDs make requests on B, as well as on A.
  * @probes: An end may probe its peer, which counts as a fault.
+ * @keepalive: If not 0, this end has keepalive on, and its peer may forget the connection.
  * @forged_ids: If not 0, B sends any message at any time, and A has this many comm IDs.
  */
 struct bounds {
@@ -125,6 +136,7 @@ struct bounds {
 	bool established;
 	bool both_ask;
 	bool probes;
+	u8 keepalive;
 	u8 forged_ids;
 };
 
@@ -157,6 +169,12 @@ static inline int host_of(const struct world *w, const struct end *end)
 static inline bool end_in(const struct end *end, unsigned long states)
 {
 	return cm_state_in(end->conn.state, states);
+}
+
+/* How many silent probes end a connection: the fewest that must outlast the faults. */
+static inline int keepalive_probes(void)
+{
+	return bounds->budget.faults + 1 + KEEPALIVE_PROBES_FOR_RTU;
 }
 
 /* conn.c */

@@ -27,7 +27,7 @@ struct load {
 };
 
 /* Each list ends with a load that has no name. */
-extern const struct load bench_loads[], scale_loads[];
+extern const struct load bench_loads[], scale_loads[], keepalive_loads[];
 
 void bench_run(const struct load *load);
 

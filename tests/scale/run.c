@@ -114,7 +114,8 @@ static const struct load *find_load(const struct load *each)
 
 static int __init loads_init(void)
 {
-	const struct load *chosen = find_load(bench_loads) ?: find_load(scale_loads);
+	const struct load *chosen = find_load(bench_loads) ?: find_load(scale_loads) ?:
+				    find_load(keepalive_loads);
 
 	return chosen && count >= 100 ? run(chosen) : -EINVAL;
 }

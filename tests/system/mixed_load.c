@@ -6,6 +6,7 @@
  * A server, and a client that opens COUNT connections of each KIND to it and
  * closes them on SIGUSR1. The kind travels in the request and tells the server
  * how to answer. Both print "SERIAL KIND NUMBER STATE MS" at each change of state.
+ * Their made-up QP numbers start from FIRST_QPN, if the environment has that.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -22,6 +23,8 @@
 #define MAX_CONNECTIONS 8192
 #define TICK_MS 20
 #define SERVER_QPNS 0x100000
+
+static int first_qpn = 2;
 
 enum action { NOTHING, ACCEPT, REJECT, DISCONNECT, DESTROY };
 
@@ -122,7 +125,7 @@ static void send_request(struct connection *conn)
 	struct rdma_conn_param param = {
 		.private_data = &conn->request,
 		.private_data_len = sizeof(conn->request),
-		.qp_num = 2 + conn->request.number,
+		.qp_num = first_qpn + conn->request.number,
 	};
 
 	must(rdma_connect(conn->id, &param), "rdma_connect");
@@ -170,7 +173,7 @@ static void handle(struct rdma_cm_event *event)
 
 static void act(struct connection *conn)
 {
-	struct rdma_conn_param param = { .qp_num = SERVER_QPNS + (conn - connections) };
+	struct rdma_conn_param param = { .qp_num = first_qpn + SERVER_QPNS + (conn - connections) };
 	enum action action = conn->planned;
 
 	conn->planned = NOTHING;
@@ -259,6 +262,8 @@ int main(int argc, char **argv)
 
 	if (argc < 2 || !inet_aton(argv[1], &server.sin_addr))
 		errx(2, "usage: mixed_load ADDRESS [COUNT KIND...]");
+	if (getenv("FIRST_QPN"))
+		first_qpn = atoi(getenv("FIRST_QPN"));
 	setlinebuf(stdout);
 	signal(SIGUSR1, start_closing);
 	channel = rdma_create_event_channel();
