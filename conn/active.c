@@ -54,6 +54,7 @@ static int cm_active_send(struct cm_conn *conn, struct cm_request_setup *setup,
 	conn->id_used = true;
 	conn->tid = step->msg->hdr.tid;
 	conn->id.service_id = cm_msg_service_id(step->msg);
+	cm_conn_note_attempt(conn, step->msg);
 	return 0;
 }
 
@@ -72,6 +73,7 @@ static int cm_active_start(struct cm_conn *conn, struct cm_request_setup *setup,
 	struct cm_step step = { .msg = msg };
 	int err = -EINVAL;
 
+	cm_conn_find_owner(conn, cm_msg_service_id(msg), setup->qp.local_qpn);
 	step.ah = cm_ah_cached(&setup->addr) ?:
 		  cm_ah_create(cm_addr_port(&setup->addr), &setup->addr, true);
 	cm_step_begin(conn, &step, input, true);

@@ -43,9 +43,10 @@ struct cm_conn *cm_conn_alloc(struct cm_device *dev, work_func_t timer_work, wor
 	return conn;
 }
 
-/* By its last put the connection is DEAD, and holds only its device's memory. */
+/* By its last put the connection is DEAD, and holds only its owner and its device's memory. */
 void cm_conn_free(struct cm_conn *conn)
 {
+	cm_owner_put(conn->owner);
 	cm_device_put(conn->dev);
 	cm_gauge_dec(CM_LIVE_CONNECTIONS);
 	kmem_cache_free(cm_conn_cache, conn);

@@ -7,8 +7,8 @@
 #include "cm_mad.h"
 #include "cm_timewait.h"
 #include "conn/listener.h"
-#include "diag/history.h"
 #include "diag/params.h"
+#include "diag/record.h"
 #include "diag/trace.h"
 
 /* How long a copy of a message may still be on its way. */
@@ -80,6 +80,7 @@ struct cm_conn {
 	struct cm_listener *listener;	/* in LISTEN; under the listener table's lock instead */
 	struct cm_admission admission;
 	struct list_head link;		/* in the device, while there is an address */
+	struct cm_owner *owner;		/* held; only known for rdma_cm's IDs */
 
 	/* A new REQ or SIDR_REQ on a used ID starts all of this afresh. */
 	struct_group(attempt,
@@ -99,6 +100,9 @@ struct cm_conn {
 		u8 peer_timeout;		/* after which the peer repeats its REQ */
 		u8 mra_timeout;
 		bool probed;			/* the peer has been asked if it is established */
+		bool failed;			/* a failure has been recorded */
+		u16 source_port;		/* of rdma_cm's client */
+		u32 counted_port;		/* the first that the attempt used */
 		struct cm_history history;
 	);
 
@@ -200,9 +204,15 @@ static inline void cm_conn_put_extra(struct cm_conn *conn)
 }
 
 /* report.c */
-void cm_conn_summarize(const struct cm_conn *conn, struct cm_summary *summary);
-void cm_conn_note_failure(const struct cm_conn *conn, const struct cm_step *step,
-			  const union cm_msg *sent);
+void cm_conn_find_owner(struct cm_conn *conn, __be64 service_id, u32 qpn);
+void cm_conn_describe(const struct cm_conn *conn, struct cm_record *record, u64 now);
+void cm_handler_describe(ib_cm_handler handler, struct cm_record *record);
+void cm_conn_note_attempt(struct cm_conn *conn, const union cm_msg *request);
+void cm_conn_note_established(struct cm_conn *conn, const struct cm_step *step);
+void cm_conn_note_end(struct cm_conn *conn, const struct cm_step *step, const union cm_msg *sent);
+void cm_port_note_refusal(struct cm_port *port, const union cm_msg *request,
+			  const struct cm_endpoint *local, const struct cm_endpoint *sender,
+			  unsigned int code);
 struct cm_trace_who cm_conn_who(const struct cm_conn *conn);
 
 /* retransmit.c */

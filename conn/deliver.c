@@ -15,8 +15,10 @@ static void cm_deliver_count_drop(struct cm_conn *conn, struct cm_event *event, 
 
 	spin_lock_irq(&conn->lock);
 	who = cm_conn_who(conn);
+	if (conn->addr.peer)
+		cm_port_count_drop(cm_addr_port(&conn->addr), reason);
 	spin_unlock_irq(&conn->lock);
-	atomic_long_inc(&event->listener->drops);
+	cm_listener_count_drop(event->listener);
 	cm_drop_named(reason, sidr ? CM_MSG_SIDR_REQ : CM_MSG_REQ, &who);
 }
 

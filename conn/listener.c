@@ -20,6 +20,7 @@
 /* Not an rhashtable: ib_cm_listen() may be called with interrupts off. */
 static DEFINE_HASHTABLE(cm_listeners, 10);
 static DEFINE_SPINLOCK(cm_listeners_lock);	/* for writers; inside a connection's */
+static u64 cm_listeners_added, cm_listeners_removed;
 static atomic64_t cm_assigned_services;
 static atomic_t cm_unanswered_from[CM_SOURCE_COUNTERS];
 
@@ -62,6 +63,7 @@ void cm_listener_put(struct cm_listener *listener)
 {
 	if (!refcount_dec_and_test(&listener->refs))
 		return;
+	cm_owner_put(listener->opener);
 	cm_conn_put(listener->conn);
 	kfree_rcu(listener, rcu);
 }
@@ -108,6 +110,11 @@ static int cm_listener_insert(struct cm_conn *conn, __be64 service_id, bool shar
 	init_completion(&listener->idle);
 	init_waitqueue_head(&listener->answered);
 	listener->full_until = jiffies;
+	listener->since = jiffies;
+	listener->serial = ++cm_listeners_added;
+	/* Whoever adds a device opens rdma_cm's wildcard listeners on it, on others' behalf. */
+	if (shareable && conn->dev && conn->dev->added_by != task_pid_nr(current))
+		listener->opener = cm_owner_of_caller();
 
 	conn->id.service_id = service_id;
 	WRITE_ONCE(conn->listener, listener);
@@ -142,6 +149,8 @@ struct cm_conn *cm_listener_add(struct cm_conn *conn, __be64 service_id, bool sh
 	} else if (share && other->conn->id.cm_handler == conn->id.cm_handler &&
 		   !other->conn->id.context) {
 		other->shares++;
+		if (other->opener && other->opener->pid != task_tgid_nr(current))
+			WRITE_ONCE(other->opened_by_several, true);
 		result = other->conn;
 	} else {
 		result = ERR_PTR(share ? -EINVAL : -EBUSY);
@@ -163,6 +172,7 @@ struct cm_listener *cm_listener_remove(struct cm_conn *conn, bool *shared)
 	*shared = listener && --listener->shares;
 	if (listener && !*shared) {
 		hash_del_rcu(&listener->node);
+		cm_listeners_removed++;
 		WRITE_ONCE(conn->listener, NULL);
 	}
 	spin_unlock_irq(&cm_listeners_lock);
@@ -181,23 +191,67 @@ bool cm_listener_close(struct cm_listener *listener)
 	return busy;
 }
 
-/* @visit runs under RCU. That would keep a listener but not its ID, so each is held as well. */
-void cm_listener_for_each(void (*visit)(struct cm_listener *listener, void *data), void *data)
+/* Unless a listener has gone meanwhile, this does not walk the chain again. */
+static struct cm_listener *cm_listener_after(struct cm_listener_cursor *cursor)
+{
+	struct cm_listener *listener = cursor->last;
+
+	lockdep_assert_held(&cm_listeners_lock);
+	if (cursor->serial && cursor->removals == cm_listeners_removed) {
+		hlist_for_each_entry_continue(listener, node)
+			return listener;
+		cursor->bucket++;
+		cursor->serial = 0;
+	}
+	for (; cursor->bucket < HASH_SIZE(cm_listeners); cursor->bucket++, cursor->serial = 0)
+		hlist_for_each_entry(listener, &cm_listeners[cursor->bucket], node)
+			if (!cursor->serial || listener->serial < cursor->serial)
+				return listener;
+	return NULL;
+}
+
+static void cm_listener_summarize(const struct cm_listener *listener,
+				  struct cm_listener_summary *summary)
+{
+	unsigned long drops = atomic_long_read(&listener->drops);
+	unsigned long dropped_at = READ_ONCE(listener->dropped_at), now = jiffies;
+
+	*summary = (struct cm_listener_summary) {
+		.service_id = listener->service_id,
+		.users = listener->shares,
+		.backlog = READ_ONCE(listener->backlog),
+		.unanswered = atomic_read(&listener->unanswered),
+		.requests = atomic_long_read(&listener->requests),
+		.drops = drops,
+		.age_ms = jiffies64_to_msecs(now - listener->since),
+		.dropped_ms = drops ? jiffies64_to_msecs(now - dropped_at) : CM_UNKNOWN,
+	};
+}
+
+/* Returns the next listening ID, held, or NULL. Each that lasts is seen exactly once. */
+struct cm_conn *cm_listener_next(struct cm_listener_cursor *cursor,
+				 struct cm_listener_summary *summary)
 {
 	struct cm_listener *listener;
-	int bucket;
+	struct cm_conn *conn = NULL;
 
-	for (bucket = 0; bucket < HASH_SIZE(cm_listeners); bucket++) {
-		rcu_read_lock();
-		hlist_for_each_entry_rcu(listener, &cm_listeners[bucket], node) {
-			if (!refcount_inc_not_zero(&listener->refs))
-				continue;
-			visit(listener, data);
-			cm_listener_put(listener);
-		}
-		rcu_read_unlock();
-		cond_resched();
+	spin_lock_irq(&cm_listeners_lock);
+	listener = cm_listener_after(cursor);
+	if (listener) {
+		cursor->last = listener;
+		cursor->serial = listener->serial;
+		cursor->removals = cm_listeners_removed;
+		cm_listener_summarize(listener, summary);
+		conn = cm_conn_hold(listener->conn);
 	}
+	spin_unlock_irq(&cm_listeners_lock);
+	return conn;
+}
+
+void cm_listener_count_drop(struct cm_listener *listener)
+{
+	WRITE_ONCE(listener->dropped_at, jiffies);
+	atomic_long_inc(&listener->drops);
 }
 
 struct cm_request_queue *cm_listener_queue(struct cm_listener *listener, u32 port_num)
@@ -327,7 +381,7 @@ enum cm_drop cm_admit(struct cm_admission *admission, struct cm_listener *listen
 
 	if (drop) {
 		cm_admission_end(admission);
-		atomic_long_inc(&listener->drops);
+		cm_listener_count_drop(listener);
 	}
 	return drop;
 }

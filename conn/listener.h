@@ -7,6 +7,7 @@
 #include <linux/wait.h>
 
 #include "cm_msgs.h"
+#include "diag/owner.h"
 
 struct cm_conn;
 struct cm_event;
@@ -29,6 +30,13 @@ struct cm_listener {
 	atomic_t unanswered;
 	atomic_long_t requests;
 	atomic_long_t drops;
+	unsigned long dropped_at;	/* jiffies */
+	unsigned long since;
+	u64 serial;			/* falls along each chain of the table */
+
+	/* The program for which rdma_cm listens, unless there have been several. */
+	struct cm_owner *opener;
+	bool opened_by_several;
 
 	/* These only decide whether a request waits a little, so they need no lock. */
 	atomic_t answers;		/* accepts and rejects so far */
@@ -51,12 +59,33 @@ struct cm_admission {
 	atomic_t *source;
 };
 
+/* A reader's place in the table. It starts as all zeros, and holds nothing. */
+struct cm_listener_cursor {
+	unsigned int bucket;
+	u64 serial;			/* of the last that was read in that bucket, or 0 */
+	struct cm_listener *last;	/* valid while the table's count of removals is the next */
+	u64 removals;
+};
+
+struct cm_listener_summary {
+	__be64 service_id;
+	u32 users;
+	u32 backlog;
+	u32 unanswered;
+	u64 requests;
+	u64 drops;
+	u64 age_ms;
+	u64 dropped_ms;
+};
+
 struct cm_conn *cm_listener_add(struct cm_conn *conn, __be64 service_id, bool share);
 struct cm_listener *cm_listener_remove(struct cm_conn *conn, bool *shared);
 bool cm_listener_close(struct cm_listener *listener);
 struct cm_listener *cm_listener_find(const void *device, __be64 service_id);
 void cm_listener_put(struct cm_listener *listener);
-void cm_listener_for_each(void (*visit)(struct cm_listener *listener, void *data), void *data);
+struct cm_conn *cm_listener_next(struct cm_listener_cursor *cursor,
+				 struct cm_listener_summary *summary);
+void cm_listener_count_drop(struct cm_listener *listener);
 
 struct cm_request_queue *cm_listener_queue(struct cm_listener *listener, u32 port_num);
 bool cm_listener_get_worker(struct cm_event *request);

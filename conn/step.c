@@ -9,6 +9,11 @@
 /* Enough for the first retry of rdma_cm, whose longest interval is 6.1 s. */
 #define CM_REPLAY_MAX_MS	8000U
 
+/* The states to which an attempt or a connection goes when it ends. */
+#define CM_ENDING	(CM_FINISHED | CM_IN(DREQ_SENT) | CM_IN(DREQ_RCVD) | CM_IN(LINGER))
+/* The states from which nothing more can fail. */
+#define CM_ENDED	(CM_FINISHED | CM_IN(DREQ_RCVD))
+
 /* The table's enumerations are the kernel's, moved up by one. */
 #define CM_STATE_AGREES(name)	CM_##name - 1 == IB_CM_##name &&
 #define CM_EVENT_AGREES(name)	CM_EVENT_##name - 1 == IB_CM_##name &&
@@ -99,9 +104,6 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 		cm_step_free_remote_keys(conn, step);
 
 	switch (conn->state) {
-	case CM_ESTABLISHED:
-		cm_stats_connect(cm_history_offset(&conn->history, step->now));
-		break;
 	case CM_TIMEWAIT:
 		cm_step_expire_in(conn, cm_time_ms(conn->addr.ack_timeout));
 		break;
@@ -197,6 +199,17 @@ static void cm_step_change_alt(struct cm_conn *conn, const struct cm_step *step)
 	}
 }
 
+static void cm_step_report(struct cm_conn *conn, const struct cm_step *step,
+			   const union cm_msg *sent)
+{
+	if (step->effects.next == CM_ESTABLISHED) {
+		if (conn->state != CM_ESTABLISHED)
+			cm_conn_note_established(conn, step);
+	} else if (!cm_state_in(conn->state, CM_ENDED) && step->input != CM_RX_DREP) {
+		cm_conn_note_end(conn, step, sent);
+	}
+}
+
 /*
  * Carries out what cm_step_decide() has decided. Returns -EINVAL if the table ignores
  * the input, or the error of sending. A reply to a received message is left to the caller.
@@ -222,9 +235,8 @@ int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
 		if (err && !effects->next)
 			return err;
 	}
-	/* Every failure either ends or disconnects the attempt, or refuses the peer's REP. */
-	if (effects->reply || cm_state_in(effects->next, CM_FINISHED | CM_IN(DREQ_SENT)))
-		cm_conn_note_failure(conn, step, msg);
+	if (cm_state_in(effects->next, CM_IN(ESTABLISHED) | CM_ENDING))
+		cm_step_report(conn, step, msg);
 	if (effects->msg)
 		cm_step_change_pending(conn, step, &conn->msg, effects->msg);
 	if (effects->lap_msg)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Keeps a short history for each connection, and the latest failures for `ibcm why`. */
-#include "base/work.h"
+/* Keeps a short history for each connection. */
 #include "diag/history.h"
 
 /* When the history is full these first notes stay, and the oldest of the others goes. */
@@ -8,14 +7,6 @@
 #define CM_NOTE_COPIES_MAX	1023
 
 static_assert(CM_DROP_COUNT <= 128);
-
-/* A lock for each entry, so that failing connections do not queue for one. */
-static struct cm_failure_entry {
-	spinlock_t lock;	/* inside a connection's */
-	unsigned long serial;
-	struct cm_failure failure;
-} cm_failures[CM_FAILURES];
-static atomic_long_t cm_failure_serial;
 
 static bool cm_note_is(const struct cm_note *note, enum cm_note_kind kind, unsigned int what)
 {
@@ -50,45 +41,4 @@ u64 cm_history_offset(const struct cm_history *history, u64 time)
 	if (!history->count)
 		return 0;
 	return (time - (u64)history->notes[0].time) & GENMASK_ULL(CM_NOTE_TIME_BITS - 1, 0);
-}
-
-/* Any context. Adds the time. */
-void cm_failure_record(struct cm_failure *failure)
-{
-	unsigned long serial = atomic_long_inc_return(&cm_failure_serial), flags;
-	struct cm_failure_entry *entry = &cm_failures[serial % CM_FAILURES];
-
-	failure->time = cm_now();
-	failure->date = ktime_get_real();
-	spin_lock_irqsave(&entry->lock, flags);
-	entry->serial = serial;
-	entry->failure = *failure;
-	spin_unlock_irqrestore(&entry->lock, flags);
-}
-
-/* The oldest failure kept that has a serial number above @cursor, which becomes its. */
-bool cm_failure_next(unsigned long *cursor, struct cm_failure *failure)
-{
-	unsigned long newest = atomic_long_read(&cm_failure_serial);
-	bool found = false;
-
-	if (newest - *cursor > CM_FAILURES)
-		*cursor = newest - CM_FAILURES;
-	while (!found && *cursor != newest) {
-		struct cm_failure_entry *entry = &cm_failures[++*cursor % CM_FAILURES];
-
-		spin_lock_irq(&entry->lock);
-		found = entry->serial == *cursor;
-		*failure = entry->failure;
-		spin_unlock_irq(&entry->lock);
-	}
-	return found;
-}
-
-void cm_failure_init(void)
-{
-	int index;
-
-	for (index = 0; index < CM_FAILURES; index++)
-		spin_lock_init(&cm_failures[index].lock);
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The module-wide counters. Each CPU has its own, so that no message touches a shared one. */
+/*
+ * The counters, and their rows in the tables. Each CPU has its own copy of the
+ * module-wide ones, so that no message touches a counter that all ports share.
+ */
 #include <linux/log2.h>
 #include <linux/percpu.h>
 
@@ -11,6 +14,7 @@ const char *const cm_state_names[CM_STATE_COUNT] = { "-", CM_STATES(CM_NAME) };
 const char *const cm_lap_state_names[CM_LAP_STATE_COUNT] = { "-", CM_LAP_STATES(CM_NAME) };
 const char *const cm_msg_names[CM_MSG_COUNT] = { "-", CM_MSGS(CM_NAME) };
 const char *const cm_drop_names[CM_DROP_COUNT] = { "-", CM_DROPS(CM_LABEL) };
+const char *const cm_cause_names[CM_CAUSE_COUNT] = { "", CM_CAUSES(CM_LABEL) };
 static const char *const cm_gauge_names[CM_GAUGE_COUNT] = { CM_GAUGES(CM_LABEL) };
 
 /* The reasons that are not named here share the first row. */
@@ -53,9 +57,6 @@ static const char *const cm_reject_names[] = {
 };
 
 #define CM_REJECT_ROWS		ARRAY_SIZE(cm_reject_names)
-/* Connects by time taken: under 64 us, under twice that, and so on to a minute; the rest. */
-#define CM_LATENCY_SHIFT	6
-#define CM_LATENCY_ROWS		22
 
 struct cm_stats {
 	unsigned long drops[CM_DROP_COUNT];
@@ -87,10 +88,13 @@ void cm_stats_rej(const union cm_msg *rej, bool sent)
 	this_cpu_inc(cm_stats.rejs[sent][cm_reject_row(cm_msg_code(rej))]);
 }
 
-void cm_stats_connect(u64 latency_us)
+void cm_stats_connect(struct cm_connect_stats *stats, u64 latency_us)
 {
-	this_cpu_inc(cm_stats.latency[min(fls64(latency_us >> CM_LATENCY_SHIFT),
-					  CM_LATENCY_ROWS - 1)]);
+	unsigned int row = min(fls64(latency_us >> CM_LATENCY_SHIFT), CM_LATENCY_ROWS - 1);
+
+	this_cpu_inc(cm_stats.latency[row]);
+	atomic64_inc(&stats->latency[row]);
+	atomic64_add(latency_us, &stats->latency_sum_us);
 }
 
 static unsigned long cm_stats_sum(unsigned long __percpu *counter)
@@ -111,37 +115,94 @@ static long cm_gauge_sum(enum cm_gauge gauge)
 	return max_t(long, cm_stats_sum((unsigned long __percpu *)&cm_gauges[gauge]), 0);
 }
 
-static void cm_stats_show_rejs(struct seq_file *seq, const char *group, bool sent)
+void cm_stat_set(struct cm_stat *stat, const char *group, const char *name, u64 count)
 {
-	char name[32];
-	int row;
-
-	for (row = 0; row < CM_REJECT_ROWS; row++) {
-		if (!cm_reject_names[row])
-			continue;
-		strscpy(name, cm_reject_names[row], sizeof(name));
-		strreplace(name, ' ', '_');
-		seq_printf(seq, "%s %s %lu\n", group, name,
-			   cm_stats_sum(&cm_stats.rejs[sent][row]));
-	}
+	strscpy(stat->group, group, sizeof(stat->group));
+	strscpy(stat->name, name, sizeof(stat->name));
+	stat->count = count;
 }
 
-void cm_stats_show(struct seq_file *seq)
+static void cm_stat_set_latency(struct cm_stat *stat, unsigned int row, u64 count)
 {
-	int row;
+	cm_stat_set(stat, "connect_us", "more", count);
+	if (row < CM_LATENCY_ROWS - 1)
+		snprintf(stat->name, sizeof(stat->name), "<%lu", BIT(row + CM_LATENCY_SHIFT));
+}
 
-	seq_puts(seq, "group name count\n");
-	for (row = 0; row < CM_GAUGE_COUNT; row++)
-		seq_printf(seq, "live %s %ld\n", cm_gauge_names[row], cm_gauge_sum(row));
-	for (row = CM_DROP_NONE + 1; row < CM_DROP_COUNT; row++)
-		seq_printf(seq, "drop %s %lu\n", cm_drop_names[row],
-			   cm_stats_sum(&cm_stats.drops[row]));
-	cm_stats_show_rejs(seq, "rej_sent", true);
-	cm_stats_show_rejs(seq, "rej_received", false);
-	for (row = 0; row < CM_LATENCY_ROWS - 1; row++)
-		seq_printf(seq, "connect_us <%lu %lu\n", BIT(row + CM_LATENCY_SHIFT),
-			   cm_stats_sum(&cm_stats.latency[row]));
-	seq_printf(seq, "connect_us more %lu\n", cm_stats_sum(&cm_stats.latency[row]));
+/* A reason that has no name has no row. */
+static bool cm_stats_read_rejs(unsigned int *index, bool sent, struct cm_stat *stat)
+{
+	unsigned int row;
+
+	for (row = 0; row < CM_REJECT_ROWS; row++) {
+		if (!cm_reject_names[row] || !cm_rows_include(index, 1))
+			continue;
+		cm_stat_set(stat, sent ? "rej_sent" : "rej_received", cm_reject_names[row],
+			    cm_stats_sum(&cm_stats.rejs[sent][row]));
+		strreplace(stat->name, ' ', '_');
+		return true;
+	}
+	return false;
+}
+
+/* One row of the module-wide counts. Returns false after the last. */
+bool cm_stats_read(unsigned int index, struct cm_stat *stat)
+{
+	if (cm_rows_include(&index, CM_GAUGE_COUNT))
+		cm_stat_set(stat, "live", cm_gauge_names[index], cm_gauge_sum(index));
+	else if (cm_rows_include(&index, CM_DROP_COUNT - 1))
+		cm_stat_set(stat, "drop", cm_drop_names[index + 1],
+			    cm_stats_sum(&cm_stats.drops[index + 1]));
+	else if (cm_stats_read_rejs(&index, true, stat) || cm_stats_read_rejs(&index, false, stat))
+		return true;
+	else if (cm_rows_include(&index, CM_LATENCY_ROWS))
+		cm_stat_set_latency(stat, index, cm_stats_sum(&cm_stats.latency[index]));
+	else
+		return false;
+	return true;
+}
+
+static u64 cm_total(const atomic64_t *counters, unsigned int count)
+{
+	u64 total = 0;
+
+	while (count--)
+		total += atomic64_read(&counters[count]);
+	return total;
+}
+
+/* The ends are read first, so a connection that comes and goes meanwhile does not count as -1. */
+static u64 cm_connects_live(const struct cm_connect_stats *stats)
+{
+	u64 ended = cm_total(stats->disconnected, CM_CAUSE_COUNT);
+
+	return max_t(s64, cm_total(stats->latency, CM_LATENCY_ROWS) - ended, 0);
+}
+
+/* The same for one port and role. After the last, @index counts from there. */
+bool cm_connect_stats_read(const struct cm_connect_stats *stats, unsigned int *index,
+			   struct cm_stat *stat)
+{
+	if (cm_rows_include(index, 1))
+		cm_stat_set(stat, "live", "established", cm_connects_live(stats));
+	else if (cm_rows_include(index, 1))
+		cm_stat_set(stat, "connects", "attempted", atomic64_read(&stats->attempted));
+	else if (cm_rows_include(index, 1))
+		cm_stat_set(stat, "connects", "established",
+			    cm_total(stats->latency, CM_LATENCY_ROWS));
+	else if (cm_rows_include(index, 1))
+		cm_stat_set(stat, "connects", "total_us", atomic64_read(&stats->latency_sum_us));
+	else if (cm_rows_include(index, CM_LATENCY_ROWS))
+		cm_stat_set_latency(stat, *index, atomic64_read(&stats->latency[*index]));
+	else if (cm_rows_include(index, CM_CAUSE_COUNT - 1))
+		cm_stat_set(stat, "failed", cm_cause_names[*index + 1],
+			    atomic64_read(&stats->failed[*index + 1]));
+	else if (cm_rows_include(index, CM_CAUSE_COUNT - 1))
+		cm_stat_set(stat, "disconnected", cm_cause_names[*index + 1],
+			    atomic64_read(&stats->disconnected[*index + 1]));
+	else
+		return false;
+	return true;
 }
 
 void cm_stats_exit(void)

@@ -4,9 +4,9 @@
 #define CM_STATS_H
 
 #include <linux/percpu_counter.h>
-#include <linux/seq_file.h>
 
 #include "cm_msgs.h"
+#include "diag/causes.h"
 
 /* Each port's, in sysfs. */
 enum cm_counter {
@@ -15,6 +15,40 @@ enum cm_counter {
 	CM_RX_MSGS,
 	CM_RX_DUPLICATES,
 	CM_COUNTER_COUNT
+};
+
+/* Connects by time taken: under 64 us, under twice that, and so on to a minute; the rest. */
+#define CM_LATENCY_SHIFT	6
+#define CM_LATENCY_ROWS		22
+
+/* One port's connections in one role. Every attempt is in the end established or failed. */
+struct cm_connect_stats {
+	atomic64_t attempted;
+	atomic64_t failed[CM_CAUSE_COUNT];
+	atomic64_t latency[CM_LATENCY_ROWS];	/* together, those that were established */
+	atomic64_t latency_sum_us;
+	atomic64_t disconnected[CM_CAUSE_COUNT];
+};
+
+struct cm_port_stats {
+	struct cm_connect_stats connects[2];	/* active, then passive */
+	atomic64_t drops[CM_DROP_COUNT];
+};
+
+/* Whether @index is in the next @count rows. If not, it is made to count from after them. */
+static inline bool cm_rows_include(unsigned int *index, unsigned int count)
+{
+	if (*index < count)
+		return true;
+	*index -= count;
+	return false;
+}
+
+/* One count, as it is shown. */
+struct cm_stat {
+	char group[16];
+	char name[32];
+	u64 count;
 };
 
 /* How many objects exist now. The limits read these too. */
@@ -70,6 +104,7 @@ extern const char *const cm_state_names[CM_STATE_COUNT];
 extern const char *const cm_lap_state_names[CM_LAP_STATE_COUNT];
 extern const char *const cm_msg_names[CM_MSG_COUNT];
 extern const char *const cm_drop_names[CM_DROP_COUNT];
+extern const char *const cm_cause_names[CM_CAUSE_COUNT];
 
 const char *cm_reject_name(int reason);
 
@@ -77,7 +112,10 @@ int cm_stats_init(void);
 void cm_stats_exit(void);
 void cm_stats_drop(enum cm_drop reason);
 void cm_stats_rej(const union cm_msg *rej, bool sent);
-void cm_stats_connect(u64 latency_us);
-void cm_stats_show(struct seq_file *seq);
+void cm_stats_connect(struct cm_connect_stats *stats, u64 latency_us);
+bool cm_stats_read(unsigned int index, struct cm_stat *stat);
+bool cm_connect_stats_read(const struct cm_connect_stats *stats, unsigned int *index,
+			   struct cm_stat *stat);
+void cm_stat_set(struct cm_stat *stat, const char *group, const char *name, u64 count);
 
 #endif /* CM_STATS_H */

@@ -7,6 +7,7 @@
 #include <rdma/ib_cache.h>
 
 #include "diag/params.h"
+#include "diag/record.h"
 #include "peer/peer.h"
 
 /* A peer that nothing uses keeps its round trip for one or two of these. */
@@ -193,6 +194,17 @@ void cm_peer_note_timeout(struct cm_peer *peer)
 	spin_lock(cm_peer_lock(peer));
 	peer->timeouts++;
 	spin_unlock(cm_peer_lock(peer));
+}
+
+/* How long ago the newest message that it has answered was sent, or CM_UNKNOWN. */
+u64 cm_peer_answered_ms(struct cm_peer *peer, u64 now)
+{
+	u64 sent;
+
+	spin_lock(cm_peer_lock(peer));
+	sent = peer->answered_sent;
+	spin_unlock(cm_peer_lock(peer));
+	return sent ? div_u64(now - min(sent, now), USEC_PER_MSEC) : CM_UNKNOWN;
 }
 
 void cm_peer_init_device(struct cm_device *dev)

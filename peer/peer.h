@@ -33,6 +33,12 @@ struct cm_peer {
 	struct cm_aged aged;
 	struct rcu_head rcu;
 
+	/* Of its latest connections. These are only shown, so they have no lock. */
+	u32 connect_us;
+	unsigned long ended_at;		/* jiffies, or 0 */
+	unsigned long lasted;
+	__be64 ended_service;
+
 	/* The rest is under the lock in the port's struct cm_repair. Times are 0 for never. */
 	struct cm_rtt rtt;
 	struct cm_evidence evidence;
@@ -88,6 +94,23 @@ void cm_peer_note_req_end(struct cm_peer *peer, const union cm_msg *answer, bool
 bool cm_peer_may_reuse_id(struct cm_peer *peer, u64 since);
 bool cm_peer_loses_packets(struct cm_peer *peer, u64 now);
 void cm_peer_note_timeout(struct cm_peer *peer);
+u64 cm_peer_answered_ms(struct cm_peer *peer, u64 now);
+
+static inline void cm_peer_note_connect(struct cm_peer *peer, u64 latency_us)
+{
+	WRITE_ONCE(peer->connect_us, clamp_t(u64, latency_us, 1, U32_MAX));
+}
+
+/* The connection was established at @since, in jiffies. */
+static inline void cm_peer_note_disconnect(struct cm_peer *peer, __be64 service_id,
+					   unsigned long since)
+{
+	unsigned long now = jiffies;
+
+	WRITE_ONCE(peer->ended_at, now ?: ULONG_MAX);
+	WRITE_ONCE(peer->lasted, now - since);
+	WRITE_ONCE(peer->ended_service, service_id);
+}
 
 static inline struct cm_peer *cm_peer_hold(struct cm_peer *peer)
 {

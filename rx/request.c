@@ -242,6 +242,7 @@ static void cm_request_open(struct cm_rx *rx, struct cm_conn *conn)
 	conn->sender = rx->sender;
 	conn->tid = rx->msg->hdr.tid;
 	cm_conn_link(conn, &conn->dev->connections);
+	cm_conn_note_attempt(conn, rx->msg);
 
 	rx->reserved = NULL;
 	rx->event.queue = cm_listener_queue(rx->event.listener, rx->port->num);

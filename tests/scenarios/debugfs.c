@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The files under ib_cm/ in debugfs. */
 #include <linux/namei.h>
+#include <linux/sizes.h>
 
 #include "scenario.h"
 
 #define DEBUGFS "/sys/kernel/debug/ib_cm/"
 #define SUMMARY "device port role local remote service local_id remote_id local_qpn remote_qpn state"
+#define DETAILS "owner pid cgroup source_port mtu link answered_ms"
 
 /* Columns. */
 enum { AGE_MS = 12, CONNECTION_RETRIES };
-enum { RTT_US = 3, RTO_US, WINDOW };
+enum { RTT_US = 3, RTO_US, WINDOW, CONNECT_US = 9, ENDED_MS, LASTED_MS };
+enum { SEQ = 15, REPEATS };
+enum { COUNTER_VALUE = 5 };
 
 /* As people write it. */
 static const char *address(struct scenario *s, unsigned int host)
@@ -38,6 +42,17 @@ static const char *summary(struct scenario *s)
 	return text;
 }
 
+static unsigned int occurrences(const char *text, u64 service)
+{
+	unsigned int count = 0;
+	char name[24];
+
+	sprintf(name, "0x%016llx", service);
+	for (; (text = strstr(text, name)); text++)
+		count++;
+	return count;
+}
+
 static const char *state_name(struct scenario *s)
 {
 	return in(s, ESTABLISHED | LAP_STAGES) ? "ESTABLISHED" : stage_name(s);
@@ -48,9 +63,12 @@ SCENARIO(connections_show_each_state, (CONNECTION & ~CLOSED) | MRA_LAP_SENT | LA
 {
 	const char *text = read_file(s, DEBUGFS "connections");
 
-	one_line(s, text, SUMMARY " lap_state age_ms retries handler");
-	one_line(s, text, "%s %s %s [0-9]* 0 endpoint_handler", summary(s), state_name(s),
-		 in(s, LAP_STAGES) ? stage_name(s) : "LAP_UNINIT");
+	one_line(s, text, SUMMARY " lap_state age_ms retries handler " DETAILS " history");
+	one_line(s, text, "%s %s %s [0-9]* 0 endpoint_handler ibcm_consumer 0 - 0 %d up * %s",
+		 summary(s), state_name(s), in(s, LAP_STAGES) ? stage_name(s) : "LAP_UNINIT",
+		 in(s, ACTIVE_SIDE | LAP_STAGES) ? 1024 : 2048,
+		 in(s, AWAITING_REP | OWING_REP | AWAITING_RTU | OWING_RTU) ? "0:?x:REQ,*:end:now" :
+									      "-");
 }
 
 SCENARIO(connections_show_age_retries_and_lingering, REQ_SENT, IB_GRH | ROCE6 | OURS)
@@ -68,7 +86,7 @@ SCENARIO(connections_show_age_retries_and_lingering, REQ_SENT, IB_GRH | ROCE6 | 
 
 	destroy(s);
 	peer_gets(s, DREQ);
-	one_line(s, read_file(s, DEBUGFS "connections"), "%s LINGER * -", summary(s));
+	one_line(s, read_file(s, DEBUGFS "connections"), "%s LINGER LAP_UNINIT * - - 0 - *", summary(s));
 	peer_sends(s, DREP);
 	check(s, count_lines(s, read_file(s, DEBUGFS "connections"), "%s *", summary(s)), 0);
 }
@@ -96,9 +114,10 @@ SCENARIO(listeners_show_backlog_and_drops, PASSIVE, IB | OURS)
 	for (i = 0; i < 4; i++)
 		dropped(late, "backlog_full", REQ);
 	text = read_file(s, DEBUGFS "listeners");
-	one_line(s, text, "device service users backlog unanswered requests drops handler");
-	one_line(s, text, "%s 0x%016llx 1 2 2 3 4 endpoint_handler", dev_name(&s->device->dev),
-		 s->service);
+	one_line(s, text, "device service users backlog unanswered requests drops handler %s",
+		 "owner pid cgroup age_ms dropped_ms");
+	one_line(s, text, "%s 0x%016llx 1 2 2 3 4 endpoint_handler ibcm_consumer 0 - [0-9]* [0-9]*",
+		 dev_name(&s->device->dev), s->service);
 
 	endpoint_destroy(s->listener);
 	check(s, count_lines(s, read_file(s, DEBUGFS "listeners"), "* 0x%016llx *", s->service), 0);
@@ -119,12 +138,105 @@ SCENARIO(peers_show_round_trip_and_losses, IDLE, IB | ROCE | OURS)
 	stop_watching(s);
 
 	text = read_file(s, DEBUGFS "peers");
-	one_line(s, text, "device port remote rtt_us rto_us window requests repeats timeouts");
-	line = one_line(s, text, "%s 1 %s * 2 %d 1", dev_name(&s->device->dev), address(s, s->peer),
-			RETRIES);
+	one_line(s, text, "device port remote rtt_us rto_us window requests repeats timeouts %s",
+		 "connect_us ended_ms lasted_ms ended_service");
+	line = one_line(s, text, "%s 1 %s * 2 %d 1 [0-9]* - - *", dev_name(&s->device->dev),
+			address(s, s->peer), RETRIES);
 	check_range(s, column(s, line, RTT_US), 30000, 70000);
 	check_range(s, column(s, line, RTO_US), column(s, line, RTT_US), 250000);
 	check(s, column(s, line, WINDOW), admin_get_param(s->test, "max_window"));
+}
+
+/* A reader that pauses at every line sees each lasting listener once, while others go. */
+SCENARIO(listeners_are_read_once_while_others_go, IDLE, IB | OURS)
+{
+	enum { COUNT = 1500, SERVICES = 0x77770000 };
+	struct endpoint **listeners = run_alloc(s, COUNT * sizeof(*listeners));
+	char *text = run_alloc(s, SZ_256K);
+	size_t length = 0;
+	unsigned int i;
+	struct file *file;
+	ssize_t part;
+
+	for (i = 0; i < COUNT; i++)
+		listeners[i] = endpoint_listen(s->test, s->device, cpu_to_be64(SERVICES + i));
+	file = admin_open(s->test, DEBUGFS "listeners");
+	for (i = 0; (part = admin_read_on(file, text + length, 80)) > 0; i++) {
+		length += part;
+		if (i < COUNT && i % 10 == 9)
+			endpoint_destroy(listeners[i]);
+	}
+	for (i = 0; i < COUNT; i++)
+		if (i % 10 != 9)
+			check(s, occurrences(text, SERVICES + i), 1);
+}
+
+SCENARIO(peers_show_the_latest_connect_and_disconnect, REQ_SENT, IB | OURS)
+{
+	const char *line;
+
+	quiet_for(s, 3000);
+	proceed(s, ACTIVE);
+	quiet_for(s, 400);
+	destroy(s);
+	stop_watching(s);
+	msleep(700);
+	line = one_line(s, read_file(s, DEBUGFS "peers"), "* %s * 0x%016llx", address(s, s->peer),
+			s->service);
+	check_range(s, column(s, line, CONNECT_US), 3000000, 3500000);
+	check_range(s, column(s, line, LASTED_MS), 400, 600);
+	check_range(s, column(s, line, ENDED_MS), 700, 1000);
+}
+
+static s64 counted(struct scenario *s, const char *row)
+{
+	return column(s, one_line(s, read_file(s, DEBUGFS "counters"), "%s 1 %s *",
+				  dev_name(&s->device->dev), row), COUNTER_VALUE);
+}
+
+SCENARIO(counters_account_for_every_attempt, IDLE, IB | OURS)
+{
+	struct scenario *next;
+
+	s = on_new_device(s, NULL);
+	reach(s, REQ_SENT);
+	quiet_for(s, 700);
+	proceed(s, ACTIVE);
+	reach(another(s), DREQ_SENT);
+	reach(another(s), DREQ_RCVD);
+	next = another(s);
+	reach(next, REQ_SENT);
+	peer_sends(next, REJ, { LOCAL_ID, 0 }, { REASON, IB_CM_REJ_NO_RESOURCES });
+	consumer_gets(next, REJ_RECEIVED, IDLE);
+	next = another(s);
+	reach(next, REQ_RCVD);
+	peer_times_out(next);
+	consumer_gets(next, REJ_RECEIVED, IDLE);
+	/* The copy of a request that has no listener is the same attempt. */
+	next = another(s);
+	peer_sends(next, REQ, { SERVICE_ID, 1 });
+	peer_repeats(next);
+	check(s, peer_discards(s, REJ), 2);
+	dropped(another(s), "no_connection", RTU);
+	stop_watching(s);
+
+	check(s, counted(s, "active connects attempted"), 3);
+	check(s, counted(s, "active connects established"), 2);
+	check(s, counted(s, "active failed no_resources"), 1);
+	check(s, counted(s, "active disconnected closed"), 1);
+	check(s, counted(s, "active live established"), 1);
+	check(s, counted(s, "active connect_us <1048576"), 1);
+	check_range(s, counted(s, "active connects total_us"), 700000, 1000000);
+	check(s, counted(s, "passive connects attempted"), 3);
+	check(s, counted(s, "passive connects established"), 1);
+	check(s, counted(s, "passive failed peer_gave_up"), 1);
+	check(s, counted(s, "passive failed no_listener"), 1);
+	check(s, counted(s, "passive disconnected peer_closed"), 1);
+	check(s, counted(s, "passive live established"), 0);
+	check(s, counted(s, "- drop no_connection"), 1);
+	check(s, counted(s, "- repeats DREQ"), 0);
+	msleep(ACTIVE_INTERVAL * 5 / 4);
+	check(s, counted(s, "- repeats DREQ"), 1);
 }
 
 SCENARIO(stats_count_rejs_and_latency, IDLE, IB | OURS)
@@ -202,6 +314,77 @@ SCENARIO(failures_show_a_stale_connection, PASSIVE, ROCE | OURS)
 	one_line(s, text, "* %u * rej_sent 10 * stale conn", again->peer_id);
 }
 
+/* The old connection fails, once, although its DREQ then times out too. The new one does not. */
+SCENARIO(failures_leave_out_a_stale_rep_that_is_overcome, REQ_SENT, ROCE | OURS)
+{
+	struct scenario *old = another(s);
+	const char *text;
+
+	reach(old, ACTIVE);
+	peer_sends(s, REP, { QPN, old->peer_qpn });
+	peer_gets(s, REJ, { ABOUT, OF_REP }, { REASON, IB_CM_REJ_STALE_CONN });
+	peer_gets(old, DREQ);
+	s->peer_id = another(s)->peer_id;
+	proceed(s, ACTIVE);
+	stop_watching(s);
+	endpoint_expect(old->ep, IB_CM_DREQ_ERROR);
+
+	text = read_file(s, DEBUGFS "failures");
+	check(s, count_lines(s, text, "* 0x%016llx %u *", s->service, s->local_id), 0);
+	one_line(s, text, "* 0x%016llx %u *", s->service, old->local_id);
+}
+
+SCENARIO(failures_that_repeat_are_merged, IDLE, IB | OURS)
+{
+	const char *text, *first, *storm;
+	unsigned int i;
+
+	peer_sends(s, REQ, { SERVICE_ID, 0x51 });
+	for (i = 1; i <= 300; i++)
+		peer_sends(s, REQ, { SERVICE_ID, 0x52 }, { LOCAL_ID, s->peer_id + i });
+	check(s, peer_discards(s, REJ), 301);
+
+	text = read_file(s, DEBUGFS "failures_v2");
+	one_line(s, text, "time " SUMMARY " kind code history seq count first_time handler %s",
+		 DETAILS " protocol status cause_code cause");
+	first = one_line(s, text, "* %s 0x%016x * no_listener invalid service ID",
+			 address(s, s->peer), 0x51);
+	storm = one_line(s, text, "* %s 0x%016x 0 %u *", address(s, s->peer), 0x52,
+			 s->peer_id + 300);
+	check(s, column(s, first, REPEATS), 1);
+	check(s, column(s, storm, REPEATS), 300);
+	check(s, column(s, storm, SEQ) - column(s, first, SEQ), 300);
+}
+
+/* The same four bytes are a status only on NVMe's port. */
+SCENARIO(failures_show_the_status_of_a_storage_refusal, IDLE, ROCE | OURS)
+{
+	static const struct {
+		u16 port;
+		u8 data[8];
+		const char *shown;
+	} refusals[] = {
+		{ 4420, { 0, 0, 4, 0 }, "nvme 4" },
+		{ 4420, { 1, 0, 4, 0 }, "- 0" },
+		{ 4421, { 0, 0, 4, 0 }, "- 0" },
+		{ 5555, { 0xc2, 0, 0, 0, 0, 1, 0, 6 }, "srp 65542" },
+		{ 5555, { 0xc2, 0, 0, 0, 's', 'e', 'c', 'r' }, "- 0" },
+	};
+	struct scenario *next;
+	unsigned int i;
+
+	stop_watching(s);
+	for (i = 0; i < ARRAY_SIZE(refusals); i++) {
+		next = another(s);
+		next->req.service_id = cpu_to_be64((u64)RDMA_PS_TCP << 16 | refusals[i].port);
+		ok(s, ib_send_cm_req(next->id, &next->req));
+		ok(s, ib_send_cm_rej(next->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, refusals[i].data,
+				     sizeof(refusals[i].data)));
+		one_line(s, read_file(s, DEBUGFS "failures_v2"), "* %u * %s refused consumer defined",
+			 be32_to_cpu(next->id->local_id), refusals[i].shown);
+	}
+}
+
 SCENARIO(failures_leave_out_a_healthy_connection, CLOSED, ROCE | OURS)
 {
 	destroy(s);
@@ -212,7 +395,7 @@ SCENARIO(debugfs_is_for_root_and_has_no_private_data, PASSIVE, ROCE | OURS)
 {
 	static const char *const files[] = {
 		DEBUGFS "connections", DEBUGFS "listeners", DEBUGFS "peers", DEBUGFS "stats",
-		DEBUGFS "failures",
+		DEBUGFS "failures", DEBUGFS "failures_v2", DEBUGFS "counters",
 	};
 	struct scenario *rejected = another(s);
 	struct path path;
