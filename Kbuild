@@ -4,15 +4,16 @@ obj-m := ib_cm.o
 
 # From the top layer down. An object may use only those after it, which `make lint` checks.
 ib_cm-y := cm.o
-ib_cm-y += $(addprefix admin/,debugfs.o sysfs.o)
-ib_cm-y += device/device.o
+ib_cm-y += $(addprefix admin/,netlink.o debugfs.o sysfs.o reader.o tables.o)
+ib_cm-y += $(addprefix device/,device.o registry.o)
 ib_cm-y += $(addprefix rx/,receive.o request.o lap.o messages.o conflict.o match.o challenge.o \
 			   reply.o rx.o)
 ib_cm-y += $(addprefix conn/,active.o qp.o deliver.o id.o timer.o step.o compose.o retransmit.o \
 			     report.o event.o batch.o listener.o conn.o)
 ib_cm-y += cm_timewait.o cm_mad.o
 ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o window.o repair.o)
-ib_cm-y += $(addprefix diag/,trace.o history.o stats.o params.o)
+ib_cm-y += $(addprefix diag/,trace.o monitor.o failures.o history.o owner.o causes.o stats.o \
+			     params.o)
 ib_cm-y += $(addprefix base/,aging.o work.o)
 ib_cm-y += $(addprefix proto/,msgs.o fsm.o schedule.o budget.o)
 

@@ -249,6 +249,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	if (param->qp_num > CM_QPN_MASK)
 		pr_warn_once("ib_cm: QP number %#x is cut to 24 bits\n", param->qp_num);
 
+	cm_conn_find_owner(conn, cm_id->service_id, param->qp_num & CM_QPN_MASK);
 	cm_step_begin(conn, &step, CM_CALL_REP, false);
 	if (conn->dev)
 		cm_msg_fill_rep(&msg, param, conn->dev->guid, conn->dev->ack_delay,
@@ -538,6 +539,7 @@ static const struct {
 	{ cm_pending_init, cm_pending_exit },
 	{ cm_rx_init, cm_rx_exit },
 	{ cm_work_init, cm_work_exit },
+	{ cm_netlink_init, cm_netlink_exit },
 	{ cm_start_devices, cm_devices_exit },
 	{ cm_debugfs_init, cm_debugfs_exit },
 };

@@ -30,8 +30,10 @@ static void cm_port_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
 	struct ib_mad_send_buf *buf = wc->send_buf;
 
-	if (cm_mad_failed(wc->status))
+	if (cm_mad_failed(wc->status)) {
+		cm_port_count_drop(agent->context, CM_DROP_SEND_FAILED);
 		cm_drop(CM_DROP_SEND_FAILED, buf->mad, false, NULL);
+	}
 	if (cm_mad_owner(buf))
 		cm_pending_completed(cm_mad_owner(buf), buf, wc->status);
 	cm_mad_free_sent(buf);
@@ -149,6 +151,7 @@ static void cm_device_remove(struct ib_device *device, void *data)
 {
 	struct cm_device *dev = data;
 
+	cm_device_unregister(dev);
 	ib_set_client_data(device, &cm_client, NULL);
 	ib_unregister_event_handler(&dev->events);
 	cancel_work_sync(&dev->address_work);
@@ -211,6 +214,7 @@ static int cm_device_add(struct ib_device *device)
 	if (!dev)
 		return -ENOMEM;
 
+	cm_device_register(dev);
 	ib_register_event_handler(&dev->events);
 	rdma_for_each_port(device, num) {
 		if (!rdma_cap_ib_cm(device, num))

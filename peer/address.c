@@ -164,6 +164,8 @@ void cm_addr_drop(const struct cm_addr *addr, enum cm_drop reason, const union c
 {
 	struct cm_endpoint remote = cm_addr_remote(addr);
 
+	if (addr->peer)
+		cm_port_count_drop(cm_addr_port(addr), reason);
 	cm_drop(reason, msg, false, &remote);
 }
 

@@ -33,6 +33,7 @@ struct cm_port {
 	struct cm_window window;
 	struct ratelimit_state replies;
 	atomic_long_t counts[CM_COUNTER_COUNT][CM_MSG_COUNT];
+	struct cm_port_stats stats;
 };
 
 /*
@@ -51,6 +52,10 @@ struct cm_device {
 	int flush_access;
 	__be64 guid;
 	char name[IB_DEVICE_NAME_MAX];
+	/* device/registry.c sets these. */
+	struct list_head link;
+	u32 serial;
+	pid_t added_by;
 
 	spinlock_t lock;		/* covers the next three */
 	struct list_head connections;
@@ -112,6 +117,12 @@ static inline void cm_port_count(struct cm_port *port, enum cm_counter counter,
 				 enum cm_msg_type type)
 {
 	atomic_long_inc(&port->counts[counter][type]);
+}
+
+/* For a drop that cm_drop() counts for the whole module too. */
+static inline void cm_port_count_drop(struct cm_port *port, enum cm_drop reason)
+{
+	atomic64_inc(&port->stats.drops[reason]);
 }
 
 #endif /* CM_PORT_H */

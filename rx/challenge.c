@@ -241,6 +241,7 @@ void cm_challenge_connection(struct cm_conn *conn, const struct cm_rx *claim)
 	struct cm_challenge *challenge = conn->challenge;
 
 	if (drop || challenge->qp_claimed) {
+		cm_port_count_drop(claim->port, drop ?: CM_DROP_WRONG_SENDER);
 		cm_drop(drop ?: CM_DROP_WRONG_SENDER, claim->msg, true, &claim->sender);
 		return;
 	}

@@ -123,6 +123,7 @@ void cm_receive(struct cm_port *port, struct ib_mad_recv_wc *received)
 		cm_device_exit(port->dev);
 		drop = CM_DROP_NO_MEMORY;
 	}
+	cm_port_count_drop(port, drop);
 	cm_drop(drop, msg, true, NULL);
 	ib_free_recv_mad(received);
 }

@@ -134,30 +134,6 @@ bool cm_reply_prepare_dreq(struct cm_rx *rx, const struct cm_keys *keys)
 	return true;
 }
 
-static void cm_reply_record_refusal(const struct cm_rx *rx, enum cm_msg_type answer, u16 code)
-{
-	bool sidr = answer == CM_MSG_SIDR_REP;
-	struct cm_failure failure = {
-		.summary = {
-			.local = rx->local,
-			.remote = rx->sender,
-			.service_id = cm_msg_service_id(rx->msg),
-			.remote_id = cm_msg_local_id(rx->msg),
-			.remote_qpn = sidr ? 0 : rx->event.ib.param.req_rcvd.remote_qpn,
-			.state = CM_IDLE,
-			.passive = true,
-		},
-		.cause = sidr ? CM_CAUSE_SIDR_SENT : CM_CAUSE_REJ_SENT,
-		.code = code,
-	};
-	u64 now = cm_now();
-
-	strscpy(failure.summary.device, rx->port->dev->name, sizeof(failure.summary.device));
-	cm_history_note(&failure.history, CM_NOTE_RX, cm_msg_type(rx->msg), now);
-	cm_history_note(&failure.history, CM_NOTE_TX, answer, now);
-	cm_failure_record(&failure);
-}
-
 /* Refuse a REQ or SIDR_REQ that gets no ID. */
 void cm_reply_refuse_request(struct cm_rx *rx, const struct cm_payload *refusal)
 {
@@ -167,7 +143,7 @@ void cm_reply_refuse_request(struct cm_rx *rx, const struct cm_payload *refusal)
 	cm_rx_unreserve(rx);
 	if (!cm_reply_allowed(rx))
 		return;
-	cm_reply_record_refusal(rx, answer, refusal->code);
+	cm_port_note_refusal(rx->port, rx->msg, &rx->local, &rx->sender, refusal->code);
 	cm_trace_issue(answer, rx->msg);
 	cm_reply_compose(rx, answer, refusal, 0);
 	cm_msg_set_subject(rx->msg, CM_OF_REQ);

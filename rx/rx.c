@@ -55,6 +55,7 @@ struct cm_rx *cm_rx_alloc(struct cm_port *port, struct ib_mad_recv_wc *received)
 
 void cm_rx_drop(struct cm_rx *rx, enum cm_drop reason)
 {
+	cm_port_count_drop(rx->port, reason);
 	cm_drop(reason, rx->msg, !rx->replying, &rx->sender);
 	cm_event_free(&rx->event);
 }

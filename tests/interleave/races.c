@@ -232,15 +232,17 @@ static void accepted_id_is_destroyed(void *unused)
 	destroy(&owners[1]);
 }
 
-static void show_listener(struct cm_listener *listener, void *unused)
-{
-	context_preempt("reads a listener", NULL);
-	promise(listener->conn->id.cm_handler == handler);
-}
-
 static void listeners_are_listed(void *unused)
 {
-	cm_listener_for_each(show_listener, NULL);
+	struct cm_listener_cursor cursor = {};
+	struct cm_listener_summary summary;
+	struct cm_conn *conn;
+
+	while ((conn = cm_listener_next(&cursor, &summary))) {
+		context_preempt("reads a listener", NULL);
+		promise(conn->id.cm_handler == handler);
+		cm_conn_put(conn);
+	}
 }
 
 static void device_goes(void *unused)
