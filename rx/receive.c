@@ -120,6 +120,7 @@ static __always_inline struct cm_rx *cm_rx_admit(struct cm_port *port,
 		cm_device_exit(port->dev);
 		drop = CM_DROP_NO_MEMORY;
 	}
+	cm_port_count_drop(port, drop);
 	cm_drop(drop, (union cm_msg *)received->recv_buf.mad, true, NULL);
 	ib_free_recv_mad(received);
 	return NULL;
