@@ -174,13 +174,14 @@ static const struct cm_column cm_peer_columns[] = {
 	COLUMN("ended_ms", ENDED_MS, NUMBER, peer.ended_ms),
 	COLUMN("lasted_ms", LASTED_MS, NUMBER, peer.lasted_ms),
 	COLUMN("ended_service", ENDED_SERVICE, SERVICE, peer.ended_service),
+	COLUMN("heard_ms", HEARD_MS, NUMBER, peer.heard_ms),
 	{}
 };
 
 /* Under RCU. Returns false for a peer that has only been sent replies, and has nothing measured. */
 static bool cm_peer_read(struct cm_peer *peer, struct cm_row *row)
 {
-	unsigned long ended_at = READ_ONCE(peer->ended_at);
+	unsigned long ended_at = READ_ONCE(peer->ended_at), heard_at = READ_ONCE(peer->heard_at);
 	struct cm_port *port = peer->key.port;
 
 	spin_lock_irq(&port->repair.lock);
@@ -199,6 +200,7 @@ static bool cm_peer_read(struct cm_peer *peer, struct cm_row *row)
 	row->peer.ended_ms = ended_at ? cm_ms_since(ended_at) : CM_UNKNOWN;
 	row->peer.lasted_ms = ended_at ? jiffies64_to_msecs(READ_ONCE(peer->lasted)) : CM_UNKNOWN;
 	row->peer.ended_service = READ_ONCE(peer->ended_service);
+	row->peer.heard_ms = heard_at ? cm_ms_since(heard_at) : CM_UNKNOWN;
 	return row->peer.requests;
 }
 

@@ -40,6 +40,7 @@ struct cm_row {
 			u64 ended_ms;
 			u64 lasted_ms;
 			__be64 ended_service;
+			u64 heard_ms;
 		} peer;
 		struct {
 			char words[48];

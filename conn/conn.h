@@ -102,7 +102,7 @@ struct cm_conn {
 		u8 mra_timeout;
 		bool probed;			/* the peer has been asked if it is established */
 		bool failed;			/* a failure has been recorded */
-		enum cm_loss loss : 8;		/* why keepalive has given it up, if it has */
+		enum cm_cause loss : 8;		/* why keepalive has given it up, if it has */
 		bool mra_due;			/* a delayed MRA is to be sent at @expires */
 		u16 source_port;		/* of rdma_cm's client */
 		u32 counted_port;		/* the first that the attempt used */

@@ -196,6 +196,8 @@ static struct cm_outcome cm_conn_outcome(const struct cm_conn *conn, const struc
 					     step->event->ib.param.send_status };
 	case CM_ON_STALE:
 		return (struct cm_outcome) { CM_CAUSE_STALE, CM_KIND_STALE };
+	case CM_ON_PEER_LOST:
+		return (struct cm_outcome) { conn->loss, CM_KIND_KEEPALIVE };
 	case CM_ON_DEVICE_GONE:
 		return (struct cm_outcome) { CM_CAUSE_DEVICE_REMOVED };
 	case CM_RX_DREQ:

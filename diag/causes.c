@@ -79,6 +79,11 @@ struct cm_outcome cm_outcome_of_answer(const union cm_msg *msg, bool sent)
 const char *cm_outcome_words(const struct cm_outcome *outcome)
 {
 	static const char *const words[CM_KIND_COUNT] = { "", CM_KINDS(CM_KIND_WORDS) };
+	static const char *const losses[CM_CAUSE_COUNT] = {
+		[CM_CAUSE_PEER_DEAD] = "peer dead",
+		[CM_CAUSE_PEER_RESTARTED] = "peer restarted",
+		[CM_CAUSE_PEER_FORGOT] = "peer has forgotten the connection",
+	};
 
 	switch (outcome->kind) {
 	case CM_KIND_REJ_SENT:
@@ -89,6 +94,8 @@ const char *cm_outcome_words(const struct cm_outcome *outcome)
 		return cm_sidr_status(outcome->code)->words;
 	case CM_KIND_SEND_ERROR:
 		return ib_wc_status_msg(outcome->code);
+	case CM_KIND_KEEPALIVE:
+		return losses[outcome->cause];
 	default:
 		return words[outcome->kind];
 	}

@@ -25,7 +25,11 @@
 	X(ABANDONED,		"abandoned")					\
 	X(DROPPED,		"dropped")					\
 	X(SEND_ERROR,		"send_error")					\
-	X(DEVICE_REMOVED,	"device_removed")
+	X(DEVICE_REMOVED,	"device_removed")				\
+	/* Keepalive */								\
+	X(PEER_DEAD,		"peer_dead")					\
+	X(PEER_RESTARTED,	"peer_restarted")				\
+	X(PEER_FORGOT,		"peer_forgot")
 
 /* What the CM saw of a failure, with its words where no code gives better ones. */
 #define CM_KINDS(X)								\
@@ -36,7 +40,8 @@
 	X(SEND_ERROR,		"send_error",		NULL)			\
 	X(TIMEOUT,		"timeout",		"no answer")		\
 	X(ABANDONED,		"abandoned",		"destroyed while waiting for an answer") \
-	X(STALE,		"stale",		"the peer has reused its QP")
+	X(STALE,		"stale",		"the peer has reused its QP")	\
+	X(KEEPALIVE,		"keepalive",		NULL)
 
 #define CM_CAUSE_ENUM(id, ...)	CM_CAUSE_##id,
 #define CM_KIND_ENUM(id, ...)	CM_KIND_##id,

@@ -378,18 +378,18 @@ void cm_watch_leave(struct cm_watched *entry)
 	spin_unlock(&watch->watches->lock);
 }
 
-static enum cm_loss cm_watch_name_loss(const struct cm_watch *watch)
+static enum cm_cause cm_watch_name_loss(const struct cm_watch *watch)
 {
 	if (!watch->heard && watch->silent_periods >= cm_param(keepalive_probes))
-		return CM_LOSS_DEAD;
-	return watch->elder_heard ? CM_LOSS_FORGOTTEN : CM_LOSS_RESTARTED;
+		return CM_CAUSE_PEER_DEAD;
+	return watch->elder_heard ? CM_CAUSE_PEER_FORGOT : CM_CAUSE_PEER_RESTARTED;
 }
 
-/* Whether the connection is to be given up. If not, it is to be probed after @silent others. */
-enum cm_loss cm_watch_judge(struct cm_watched *entry, unsigned int *silent)
+/* Why the connection is to be given up. With no cause it is to be probed, after @silent others. */
+enum cm_cause cm_watch_judge(struct cm_watched *entry, unsigned int *silent)
 {
 	struct cm_watch *watch = entry->watch;
-	enum cm_loss loss = CM_LOSS_NONE;
+	enum cm_cause loss = CM_CAUSE_NONE;
 
 	spin_lock(&watch->watches->lock);
 	cm_watch_follow_settings(watch);

@@ -6,15 +6,9 @@
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
-#define CM_WATCH_SLOTS 64
+#include "diag/causes.h"
 
-/* Why a connection is given up. */
-enum cm_loss {
-	CM_LOSS_NONE,
-	CM_LOSS_DEAD,		/* nothing answers */
-	CM_LOSS_RESTARTED,	/* the peer is there, with none of its earlier connections */
-	CM_LOSS_FORGOTTEN,	/* it still has others from that time */
-};
+#define CM_WATCH_SLOTS 64
 
 /* An established connection. @watch changes only with the connection locked too. */
 struct cm_watched {
@@ -86,7 +80,7 @@ void cm_watches_end_run(struct cm_watches *watches);
 struct cm_peer;
 void cm_watch_join(struct cm_watched *entry, struct cm_peer *peer, bool passive);
 void cm_watch_leave(struct cm_watched *entry);
-enum cm_loss cm_watch_judge(struct cm_watched *entry, unsigned int *silent);
+enum cm_cause cm_watch_judge(struct cm_watched *entry, unsigned int *silent);
 void cm_watch_note_probe(struct cm_watched *entry, bool sent);
 bool cm_watch_note_answer(struct cm_watched *entry, unsigned long since);
 bool cm_watch_note_denial(struct cm_watched *entry, bool from_peer);

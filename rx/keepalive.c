@@ -19,7 +19,7 @@ static DEFINE_SPINLOCK(cm_keepalive_ports_lock);
 static u8 cm_no_private_data[IB_CM_DREQ_PRIVATE_DATA_SIZE] __ro_after_init;
 
 /* The connection gets the event that the peer's own DREQ would have brought. */
-static void cm_keepalive_give_up(struct cm_conn *conn, struct cm_step *step, enum cm_loss loss)
+static void cm_keepalive_give_up(struct cm_conn *conn, struct cm_step *step, enum cm_cause loss)
 {
 	/* Without an event nothing changes, and the next round comes to the same verdict. */
 	step->event = cm_event_alloc();
@@ -72,7 +72,7 @@ static void cm_keepalive_attend(struct cm_conn *conn)
 	struct cm_addr alternate;
 	bool both_paths = false;
 	unsigned int silent;
-	enum cm_loss loss;
+	enum cm_cause loss;
 
 	cm_step_begin(conn, &step, CM_ON_PROBE, true);
 	if (conn->watched.watch) {

@@ -106,6 +106,7 @@ enum ibcm_attribute {
 	IBCM_A_STATUS,
 	IBCM_A_EVENT,		/* text */
 	IBCM_A_DURATION_US,
+	IBCM_A_HEARD_MS,
 };
 
 enum ibcm_address_attribute {
