@@ -287,7 +287,7 @@ SCENARIO(xrc_initiator_is_not_probed, IDLE, IB | OURS)
 	peer_gets(s, REQ, { TRANSPORT, 3 }, { EXTENDED_TRANSPORT, 1 }, { RESPONDER_RESOURCES, 0 },
 		  { RETRY_COUNT, 0 }, { RNR_RETRY, 0 });
 	peer_sends(s, REP, { EECN, s->peer_qpn });
-	rep_event(s);
+	consumer_gets(s, REP_RECEIVED, REP_RCVD);
 	s->stage = REP_RCVD;
 	proceed(s, ACTIVE);
 	quiet_for(s, 20 * PERIOD_MS);
