@@ -7,9 +7,10 @@
  *
  * While all is well, a peer is asked about one connection, the lead, every 2.5 periods.
  * Every other lead is the oldest, which any restart would have lost, and the rest take turns.
- * A silent lead is asked again each period, and with it a witness from the other end of the
- * list. When only two probes are left, each round also sweeps through the connections from
- * the oldest, until one of those answers, since no restart can have lost any that is newer.
+ * A silent lead is asked again each period, twice and then three times over, and with it a
+ * witness from the other end of the list. When only two periods are left, each round also
+ * sweeps through the connections from the oldest, until one of those answers, since no restart
+ * can have lost any that is newer.
  *
  * A connection is given up when it has left all of its own probes unanswered, or when the peer
  * has been silent for as long, and through two whole sweeps. So none ends without being asked.
@@ -17,6 +18,7 @@
  * Time is counted in visits to a port's slots, each of which is visited twice in a period.
  * That spreads the probes, and a pause of this host does not count as the peer's silence.
  */
+#include <linux/delay.h>
 #include <linux/random.h>
 
 #include "base/work.h"
@@ -28,8 +30,10 @@
 /* A peer that has never answered is tried this often at once, and then ever more rarely. */
 #define CM_PROMPT_TRIALS	3
 #define CM_TRIAL_DOUBLINGS	6
+/* Enough that a lossy network does not end connections, even among thousands of peers. */
+#define CM_MOST_COPIES		3U
 /* Between two runs of the worker, while it has connections to attend to. */
-#define CM_WATCH_PAUSE_MS	4
+#define CM_WATCH_PAUSE_US	2000
 
 #define cm_watch_oldest(watch) list_first_entry(&(watch)->connections, struct cm_watched, link)
 #define cm_watch_newest(watch) list_last_entry(&(watch)->connections, struct cm_watched, link)
@@ -204,6 +208,13 @@ static void cm_watch_advance_sweep(struct cm_watch *watch)
 		watch->silent_sweeps++;
 }
 
+/* Until the sweep has come to the lead or the witness in this round, its answer must not end it. */
+static struct cm_watched *cm_watched_ahead_of_sweep(struct cm_watched *entry)
+{
+	entry->swept = false;
+	return entry;
+}
+
 /* NULL if the watch has had its share of this run. */
 static struct cm_watched *cm_watch_next(struct cm_watch *watch)
 {
@@ -212,11 +223,11 @@ static struct cm_watched *cm_watch_next(struct cm_watch *watch)
 	cm_watch_follow_settings(watch);
 	if (watch->lead_due && watch->lead) {
 		watch->lead_due = false;
-		return watch->lead;
+		return cm_watched_ahead_of_sweep(watch->lead);
 	}
 	if (watch->witness_due && watch->witness) {
 		watch->witness_due = false;
-		return watch->witness;
+		return cm_watched_ahead_of_sweep(watch->witness);
 	}
 	while (watch->sweep && watch->batch_left) {
 		entry = cm_watched_fresh(watch->sweep);
@@ -260,12 +271,20 @@ static bool cm_watches_are_busy(const struct cm_watches *watches)
 
 void cm_watches_end_run(struct cm_watches *watches)
 {
+	bool busy;
+
+	spin_lock_irq(&watches->lock);
+	busy = cm_watches_are_busy(watches);
+	spin_unlock_irq(&watches->lock);
+	/* A delayed work item would wait for up to 20 ms, which makes a long sweep too slow. */
+	if (busy)
+		usleep_range(CM_WATCH_PAUSE_US, CM_WATCH_PAUSE_US + CM_WATCH_PAUSE_US / 4);
+
 	spin_lock_irq(&watches->lock);
 	if (cm_param(keepalive_ms) && watches->count)
 		queue_delayed_work(cm_chore_wq, &watches->work,
 				   cm_watches_are_busy(watches) ?
-				   msecs_to_jiffies(CM_WATCH_PAUSE_MS) :
-				   cm_delay_until(watches->visit_at, cm_now()));
+				   0 : cm_delay_until(watches->visit_at, cm_now()));
 	spin_unlock_irq(&watches->lock);
 }
 
@@ -274,7 +293,7 @@ void cm_watches_restart(struct cm_watches *watches)
 {
 	spin_lock_irq(&watches->lock);
 	watches->settings++;
-	watches->visit_at = 0;
+	watches->visit_at = cm_now();
 	mod_delayed_work(cm_chore_wq, &watches->work, 0);
 	spin_unlock_irq(&watches->lock);
 }
@@ -322,9 +341,10 @@ static void cm_watch_open(struct cm_watch *watch, struct cm_watches *watches, bo
 static void cm_watch_start(struct cm_watch *watch)
 {
 	struct cm_watches *watches = watch->watches;
-	unsigned long pause = msecs_to_jiffies(CM_WATCH_PAUSE_MS);
+	unsigned long pause = usecs_to_jiffies(CM_WATCH_PAUSE_US);
 	bool was_busy = cm_watches_are_busy(watches);
 
+	cm_watch_follow_settings(watch);
 	if (!watch->answers_probes && !watch->trials && list_empty(&watch->busy)) {
 		cm_watch_begin_round(watch);
 		if (!was_busy)
@@ -385,19 +405,22 @@ static enum cm_cause cm_watch_name_loss(const struct cm_watch *watch)
 	return watch->elder_heard ? CM_CAUSE_PEER_FORGOT : CM_CAUSE_PEER_RESTARTED;
 }
 
-/* Why the connection is to be given up. With no cause it is to be probed, after @silent others. */
-enum cm_cause cm_watch_judge(struct cm_watched *entry, unsigned int *silent)
+struct cm_watch_verdict cm_watch_judge(struct cm_watched *entry)
 {
+	struct cm_watch_verdict verdict = { .copies = 1 };
 	struct cm_watch *watch = entry->watch;
-	enum cm_cause loss = CM_CAUSE_NONE;
 
 	spin_lock(&watch->watches->lock);
 	cm_watch_follow_settings(watch);
-	*silent = cm_watched_silence(entry);
-	if (watch->answers_probes && (watch->dead || *silent >= cm_param(keepalive_probes)))
-		loss = cm_watch_name_loss(watch);
+	verdict.silent = cm_watched_silence(entry);
+	if (watch->answers_probes) {
+		if (watch->dead || verdict.silent >= cm_param(keepalive_probes))
+			verdict.loss = cm_watch_name_loss(watch);
+		if (entry == watch->lead)
+			verdict.copies = min(verdict.silent + 1, CM_MOST_COPIES);
+	}
 	spin_unlock(&watch->watches->lock);
-	return loss;
+	return verdict;
 }
 
 /* A probe that this host could not send says nothing about the peer. */

@@ -67,6 +67,13 @@ struct cm_watches {
 	struct list_head link;		/* for rx/keepalive.c */
 };
 
+/* What is to be done with a connection whose turn has come. */
+struct cm_watch_verdict {
+	enum cm_cause loss;		/* why it is to be given up; with none it is to be probed */
+	unsigned int silent;		/* its probes in a row that have had no answer */
+	unsigned int copies;		/* of the next */
+};
+
 /* The most connections that one run of the worker attends to. */
 #define CM_WATCH_BATCH 256U
 
@@ -80,7 +87,7 @@ void cm_watches_end_run(struct cm_watches *watches);
 struct cm_peer;
 void cm_watch_join(struct cm_watched *entry, struct cm_peer *peer, bool passive);
 void cm_watch_leave(struct cm_watched *entry);
-enum cm_cause cm_watch_judge(struct cm_watched *entry, unsigned int *silent);
+struct cm_watch_verdict cm_watch_judge(struct cm_watched *entry);
 void cm_watch_note_probe(struct cm_watched *entry, bool sent);
 bool cm_watch_note_answer(struct cm_watched *entry, unsigned long since);
 bool cm_watch_note_denial(struct cm_watched *entry, bool from_peer);

@@ -11,6 +11,7 @@
 
 /* With less, the coarseness of timers would leave a peer hardly any time to answer. */
 #define CM_KEEPALIVE_MIN_MS 100
+#define CM_KEEPALIVE_GROUP 16
 
 static LIST_HEAD(cm_keepalive_ports);
 static DEFINE_SPINLOCK(cm_keepalive_ports_lock);
@@ -47,40 +48,46 @@ static void cm_keepalive_repeat_rtu(struct cm_conn *conn, struct cm_step *step)
 }
 
 /* Returns true if @alternate is now set, and the device entered, for @probe to go there too. */
-static bool cm_keepalive_probe(struct cm_conn *conn, struct cm_step *step, unsigned int silent,
-			       union cm_msg *probe, struct cm_addr *alternate)
+static bool cm_keepalive_probe(struct cm_conn *conn, struct cm_step *step,
+			       const struct cm_watch_verdict *verdict, union cm_msg *probe,
+			       struct cm_addr *alternate)
 {
-	if (silent)
+	unsigned int copy;
+	bool sent = false;
+
+	if (verdict->silent)
 		cm_keepalive_repeat_rtu(conn, step);
 	cm_step_decide(conn, step, CM_ON_PROBE);
 	cm_step_compose(conn, &step->effects, probe);
 	step->msg = probe;
 	conn->probed = true;
-	cm_watch_note_probe(&conn->watched, !cm_step_apply(conn, step) && !IS_ERR(step->ah));
+	for (copy = 0; copy < verdict->copies; copy++)
+		sent |= !cm_step_run(conn, step, CM_ON_PROBE);
+	cm_watch_note_probe(&conn->watched, sent && !IS_ERR(step->ah));
 
 	/* An idle queue pair has not migrated yet, but will if the peer is there on that path. */
-	if (!silent || !conn->alt || !conn->alt->loaded || !cm_device_enter(conn->dev))
+	if (!verdict->silent || !conn->alt || !conn->alt->loaded || !cm_device_enter(conn->dev))
 		return false;
 	cm_addr_copy(alternate, &conn->alt->addr);
 	return true;
 }
 
-static void cm_keepalive_attend(struct cm_conn *conn)
+/* Takes over @ah, which may be NULL or an error. */
+static void cm_keepalive_attend(struct cm_conn *conn, struct cm_ah *ah)
 {
 	union cm_msg probe __uninitialized;
-	struct cm_step step = {};
+	struct cm_step step = { .ah = ah };
+	struct cm_watch_verdict verdict;
 	struct cm_addr alternate;
 	bool both_paths = false;
-	unsigned int silent;
-	enum cm_cause loss;
 
 	cm_step_begin(conn, &step, CM_ON_PROBE, true);
 	if (conn->watched.watch) {
-		loss = cm_watch_judge(&conn->watched, &silent);
-		if (loss)
-			cm_keepalive_give_up(conn, &step, loss);
+		verdict = cm_watch_judge(&conn->watched);
+		if (verdict.loss)
+			cm_keepalive_give_up(conn, &step, verdict.loss);
 		else
-			both_paths = cm_keepalive_probe(conn, &step, silent, &probe, &alternate);
+			both_paths = cm_keepalive_probe(conn, &step, &verdict, &probe, &alternate);
 	}
 	cm_step_end(conn, &step);
 
@@ -89,6 +96,27 @@ static void cm_keepalive_attend(struct cm_conn *conn)
 		cm_addr_release(&alternate);
 		cm_device_exit(conn->dev);
 	}
+}
+
+/*
+ * The peer's shared handle has the flow label of whichever connection made it. If that
+ * one's way through the switches is broken, the others must not be given up for it.
+ */
+static struct cm_ah *cm_keepalive_get_ah(struct cm_conn *conn)
+{
+	struct cm_watch_verdict verdict;
+	struct cm_ah *ah = NULL;
+	unsigned long flags;
+	bool own_label;
+
+	spin_lock_irqsave(&conn->lock, flags);
+	if (conn->watched.watch) {
+		verdict = cm_watch_judge(&conn->watched);
+		own_label = verdict.silent && !verdict.loss && cm_ah_has_room(conn->dev);
+		ah = cm_conn_get_ah(conn, own_label, true, &flags);
+	}
+	spin_unlock_irqrestore(&conn->lock, flags);
+	return ah;
 }
 
 /* A connection that has a watch is established, and so cannot be freed while it has. */
@@ -105,17 +133,37 @@ static struct cm_conn *cm_keepalive_next(struct cm_watches *watches)
 	return conn;
 }
 
+/*
+ * Making a handle may sleep, and would let the MAD layer's worker run for each single
+ * probe. So a group's handles are all made first. Returns false if the group was not full.
+ */
+static bool cm_keepalive_attend_group(struct cm_watches *watches)
+{
+	struct cm_conn *conns[CM_KEEPALIVE_GROUP];
+	struct cm_ah *ahs[CM_KEEPALIVE_GROUP];
+	unsigned int count, index;
+
+	for (count = 0; count < CM_KEEPALIVE_GROUP; count++) {
+		conns[count] = cm_keepalive_next(watches);
+		if (!conns[count])
+			break;
+		ahs[count] = cm_keepalive_get_ah(conns[count]);
+	}
+	for (index = 0; index < count; index++) {
+		cm_keepalive_attend(conns[index], ahs[index]);
+		cm_conn_put(conns[index]);
+	}
+	return count == CM_KEEPALIVE_GROUP;
+}
+
 static void cm_keepalive_work(struct work_struct *work)
 {
 	struct cm_watches *watches = container_of(work, struct cm_watches, work.work);
-	unsigned int left = CM_WATCH_BATCH;
-	struct cm_conn *conn;
+	unsigned int groups = CM_WATCH_BATCH / CM_KEEPALIVE_GROUP;
 
 	cm_watches_begin_run(watches);
-	while (left-- && (conn = cm_keepalive_next(watches))) {
-		cm_keepalive_attend(conn);
-		cm_conn_put(conn);
-	}
+	while (groups-- && cm_keepalive_attend_group(watches))
+		cond_resched();
 	cm_watches_end_run(watches);
 }
 

@@ -100,15 +100,25 @@ static void one_peer_dies(void)
 	expect(expect_all_to_end(NOTICE_MS), <, 4000);
 }
 
-static void one_peer_restarts(void)
+static void restart_and_connect(unsigned int anew)
 {
 	connect_to_one_peer(client, count);
 	msleep(3 * PERIOD_MS);
 	oldest_known = newest + 1;
-	connect_to_one_peer(near_client, count);
+	connect_to_one_peer(near_client, anew);
 	expect_all_to_end(2 * NOTICE_MS);
 	expect(atomic_read(&near_client->disconnected), ==, 0);
 	expect(packets_in(10 * PERIOD_MS), <=, 10);
+}
+
+static void one_peer_restarts(void)
+{
+	restart_and_connect(count);
+}
+
+static void one_peer_restarts_with_one(void)
+{
+	restart_and_connect(1);
 }
 
 static void connect_to_many_peers(unsigned int each)
@@ -153,7 +163,7 @@ static void lossy_peers_live(void)
 
 	connect_to_many_peers(10);
 	fabric_set_faults(fabric, &loss);
-	msleep(100 * PERIOD_MS);
+	schedule_timeout_idle(msecs_to_jiffies(100 * PERIOD_MS));
 	fabric_set_faults(fabric, NULL);
 	msleep(3 * PERIOD_MS);
 	for (outage = 0; outage < 10; outage++) {
@@ -169,6 +179,7 @@ static void lossy_peers_live(void)
 #define LOAD(name) { #name, .check = name, .receive = peers_receive }
 
 const struct load keepalive_loads[] = {
-	LOAD(one_peer_dies), LOAD(one_peer_restarts), LOAD(many_peers_die), LOAD(lossy_peers_live),
+	LOAD(one_peer_dies), LOAD(one_peer_restarts), LOAD(one_peer_restarts_with_one),
+	LOAD(many_peers_die), LOAD(lossy_peers_live),
 	{}
 };

@@ -4,6 +4,8 @@
 
 #define PERIOD_MS	1000
 #define PROBES		5
+/* In those periods a silent connection is asked once, twice, and then three times over. */
+#define ALL_COPIES	(1 + 2 + 3 * (PROBES - 2))
 
 /* What the peer does with the probes for one connection. */
 enum reaction { IGNORES, ANSWERS, DENIES };
@@ -12,6 +14,7 @@ struct cast {
 	struct scenario *s;
 	enum reaction reaction;
 	unsigned int probes;
+	u32 broken_label;	/* if any, the network loses whatever has this flow label */
 };
 
 static void react(struct cast *cast, const struct fabric_packet *probe)
@@ -19,6 +22,8 @@ static void react(struct cast *cast, const struct fabric_packet *probe)
 	struct fabric_packet answer;
 
 	cast->probes++;
+	if (cast->broken_label && probe->flow_label == cast->broken_label)
+		return;
 	forge_answer(probe, cast->reaction == DENIES ? REJ : RTU, &answer);
 	if (cast->reaction == DENIES)
 		wire_put(&answer, { ABOUT, OF_REP }, { REASON, IB_CM_REJ_INVALID_COMM_ID });
@@ -47,7 +52,7 @@ static void turn_on(struct scenario *s, struct cast *cast)
 {
 	admin_set_param(s->test, "keepalive_ms", PERIOD_MS);
 	play(s, cast, 6);
-	check_range(s, cast[0].probes, 1, 3);
+	check_range(s, cast[0].probes, 1, 4);
 }
 
 /* It has had the one event, and the peer has been told. */
@@ -81,7 +86,7 @@ SCENARIO(dead_peer_is_noticed, ESTABLISHED, IB | ROCE | ROCE6 | MLX5_ROCE | MLX4
 	play(s, cast, PROBES);
 	state_is(s, ESTABLISHED);
 	play(s, cast, 3);
-	check(s, cast[0].probes, PROBES);
+	check(s, cast[0].probes, ALL_COPIES);
 	has_ended(s, "peer dead");
 }
 
@@ -115,7 +120,7 @@ SCENARIO(turning_keepalive_off_forgets_the_silence, ACTIVE, IB | OURS)
 
 	turn_on(s, cast);
 	cast[0] = (struct cast) { s, IGNORES };
-	while (cast[0].probes < PROBES)
+	while (cast[0].probes < ALL_COPIES)
 		react(cast, &peer_next(s, REP, 3 * PERIOD_MS)->packet);
 	admin_set_param(s->test, "keepalive_ms", 0);
 	peer_discards(s, RTU);
@@ -239,6 +244,27 @@ SCENARIO(restarted_peer_keeps_its_new_connection, ESTABLISHED, IB | OURS)
 	play(s, cast, 2 * (PROBES + 3));
 	has_ended(s, "peer restarted");
 	state_is(new, ESTABLISHED);
+	stop_watching(s);
+}
+
+SCENARIO(broken_way_through_the_switches_ends_only_its_connection, IDLE, ROCE6 | OURS)
+{
+	struct cast cast[5] = {};
+	unsigned int i;
+
+	for (i = 0; i < 4; i++) {
+		cast[i] = (struct cast) { another(s), ANSWERS };
+		cast[i].s->path.flow_label = cpu_to_be32(100 + i);
+		reach(cast[i].s, ACTIVE);
+	}
+	admin_set_param(s->test, "keepalive_ms", PERIOD_MS);
+	play(s, cast, 10);
+	for (i = 0; i < 4; i++)
+		cast[i].broken_label = 100;
+	play(s, cast, 5 + PROBES + 3);
+	endpoint_expect_within(cast[0].s->ep, IB_CM_DREQ_RECEIVED, 0);
+	for (i = 1; i < 4; i++)
+		state_is(cast[i].s, ESTABLISHED);
 	stop_watching(s);
 }
 
