@@ -460,7 +460,7 @@ bool cm_watch_note_answer(struct cm_watched *entry, unsigned long since)
 		cm_watch_end_episode(watch);
 		/* Peers that were first tried together must not stay together. */
 		watch->wait = 1 + get_random_u32() % cm_watch_rest();
-	} else if (entry == watch->lead) {
+	} else if (asked && entry == watch->lead) {
 		watch->lead = NULL;
 		if (!cm_watched_silence(cm_watch_oldest(watch)))
 			watch->wait += cm_watch_rest() - CM_VISITS_PER_PERIOD;
