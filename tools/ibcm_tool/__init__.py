@@ -4,3 +4,7 @@
 
 class Error(Exception):
     """What went wrong, in words for the administrator."""
+
+
+class UsageError(Error):
+    """The command line names something that does not exist."""

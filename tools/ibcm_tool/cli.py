@@ -6,33 +6,31 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
-from . import Error, boot, check, modules, records, selftest, swap, why
-from .modules import CM, Build
+from . import (Error, UsageError, boot, check, completion, debugfs, filters, metrics, modules,
+               monitor, records, selftest, swap, why)
+from .filters import Selection
+from .modules import CM, describe
+from .source import Debugfs, Netlink, NotKept, Source, open_source
 
 Result = tuple[Any, str]
 
-
-def describe(build: Optional[Build]) -> str:
-    if not build:
-        return "none"
-    name = "other (neither ours nor the kernel's)" if build.kind == "other" else build.kind
-    return f"{name} {build.version}" if build.version else name
+EXIT_FAILURE, EXIT_USAGE, EXIT_NO_MATCH = 1, 2, 3
+# These would make a table too wide, and are what why draws and explains. --json has them.
+UNLISTED = ("history", "link", "answered_ms", "first_time", "protocol", "status")
 
 
-def read_table(directory: Optional[Path], name: str) -> records.Table:
-    if directory:
-        return records.read(directory, name)
-    build = modules.loaded_build()
-    if not build or build.kind != "ours":
-        raise Error(f"only our {CM} keeps these records, and the one loaded is {describe(build)}")
-    try:
-        return records.read(records.DEBUGFS, name)
-    except PermissionError:
-        raise Error(f"only root can read {records.DEBUGFS}") from None
-    except FileNotFoundError:
-        raise Error("debugfs is not mounted: mount -t debugfs none /sys/kernel/debug") from None
+def version() -> str:
+    """The file is beside the command once installed, and above it in a checkout."""
+    files = (folder / "VERSION" for folder in Path(__file__).resolve().parents)
+    return next((file.read_text().strip() for file in files if file.exists()), "unknown")
+
+
+def source_of(args: argparse.Namespace) -> Source:
+    # Python would act on an interrupt only after libnl has stopped waiting.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return open_source(vars(args).get("directory"))
 
 
 def status(_: argparse.Namespace) -> Result:
@@ -70,24 +68,52 @@ def status(_: argparse.Namespace) -> Result:
     return data, "\n".join(f"{label + ':':11}{text}" for label, text in lines)
 
 
+def listed_columns(table: records.Table) -> list[str]:
+    """In the failures, the cause keeps the place that it had when it was the last column."""
+    columns = [column for column in table.columns if column not in UNLISTED]
+    if "cause" in columns:
+        columns.remove("cause")
+        columns.insert(columns.index("code") + 1, "cause")
+    return columns
+
+
 def list_records(args: argparse.Namespace) -> Result:
-    table = read_table(args.directory, args.file)
-    selected = records.select(table, vars(args))
-    if args.file == "stats" and not args.all:
+    source, selection = source_of(args), Selection(vars(args))
+    table = source.table(args.file)
+    selection.check(table.columns, table.records, source.devices)
+    selected = list(filter(selection.passes, table.records))
+    if args.file in ("stats", "counters") and not args.all:
         selected = [record for record in selected if record["count"]]
-    # A history is too long for a table: it is what why draws.
-    columns = [column for column in table.columns if column != "history"]
-    rows = [[why.date(record[c]) if c == "time" else str(record[c]) for c in columns]
-            for record in selected]
-    return selected, records.tabulate(columns, rows)
+    return selected, "" if args.json else records.tabulate(listed_columns(table), selected)
 
 
 def explain(args: argparse.Namespace) -> Result:
-    table = read_table(args.directory, "failures")
-    failures = records.select(table, vars(args))[-args.last:]
-    nothing = "No recorded failure matches." if table.records else "No failure is recorded."
-    return ([why.annotate(failure) for failure in failures],
-            "\n\n".join(map(why.explain, failures)) or nothing)
+    if args.address and args.peer:
+        raise UsageError("give the peer once: as an argument, or with --peer")
+    selection = Selection(dict(vars(args), peer=args.peer or args.address))
+    return why.report(source_of(args), selection, args.last)
+
+
+def watch(args: argparse.Namespace) -> Result:
+    source = source_of(args)
+    if isinstance(source, Debugfs):
+        raise Error(f"there are no events: {source.obstacle}")
+    assert isinstance(source, Netlink)
+    monitor.watch(source, Selection(vars(args)), args.json)
+    raise Error(f"{CM} has been unloaded")
+
+
+def export(args: argparse.Namespace) -> Result:
+    """A host that has gone back to stock says so, and does not leave its last figures standing."""
+    try:
+        source = source_of(args)
+        counters = source.table("counters").records
+        text = metrics.render(counters, source.table("stats").records)
+    except NotKept as absence:
+        counters, text = [], metrics.render_absence(str(absence))
+    if args.textfile:
+        metrics.write_atomically(args.textfile, text)
+    return counters, "" if args.textfile else text
 
 
 def use(args: argparse.Namespace) -> Result:
@@ -147,14 +173,24 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_record_options(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+def add_saved_copy(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="directory", type=Path, metavar="DIRECTORY",
-                        help=f"read a copy of {records.DEBUGFS}")
+                        help=f"read a copy of {debugfs.DIRECTORY}")
+
+
+def add_filters(parser: argparse.ArgumentParser, without: tuple[str, ...]) -> None:
     group = parser.add_argument_group("filters", "Only records that pass all of them.")
-    for rule in records.FILTERS:
+    for rule in filters.FILTERS:
         if rule.option not in without:
             group.add_argument(f"--{rule.option}", type=rule.parse, metavar=rule.metavar,
                                help=rule.help)
+
+
+def add_record_options(parser: argparse.ArgumentParser, without: tuple[str, ...]) -> None:
+    add_saved_copy(parser)
+    parser.add_argument("--exit-code", action="store_true",
+                        help=f"exit with {EXIT_NO_MATCH} if nothing matches")
+    add_filters(parser, without)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -162,6 +198,8 @@ def make_parser() -> argparse.ArgumentParser:
         prog="ibcm", description="See what the InfiniBand CM is doing, and swap it.",
         epilog="'ibcm COMMAND --help' and ibcm(8) have more.")
     top.add_argument("--json", action="store_true", help="print JSON")
+    top.add_argument("--version", action="version", version=f"%(prog)s {version()}")
+    top.set_defaults(exit_code=False)
     commands = top.add_subparsers(metavar="COMMAND", required=True)
 
     def command(name: str, run: Callable[[argparse.Namespace], Result],
@@ -175,14 +213,24 @@ def make_parser() -> argparse.ArgumentParser:
     command("status", status, "say which ib_cm is loaded, and who holds it")
 
     parser = command("list", list_records, "list connections, or other records")
-    parser.add_argument("file", nargs="?", choices=records.FILES, default="connections")
+    parser.add_argument("file", nargs="?", choices=records.TABLES, default="connections")
     parser.add_argument("--all", action="store_true", help="include counters that are zero")
-    add_record_options(parser)
+    add_record_options(parser, without=("event",))
 
-    parser = command("why", explain, "explain the latest failure")
+    parser = command("why", explain, "explain the latest failure, or a connect that hangs")
+    parser.add_argument("address", nargs="?", type=filters.address, metavar="PEER",
+                        help="short for --peer")
     parser.add_argument("-n", "--last", type=positive, default=1, metavar="N",
                         help="explain the latest N")
-    add_record_options(parser, without=("handler", "older", "group"))
+    add_record_options(parser, without=("event", "older", "group"))
+
+    parser = command("monitor", watch, "print each connect, failure and disconnect as it happens")
+    add_filters(parser, without=("since", "older", "group"))
+
+    parser = command("metrics", export, "print the counters for Prometheus")
+    parser.add_argument("--textfile", type=Path, metavar="FILE",
+                        help="replace this file atomically, for node_exporter, and print nothing")
+    add_saved_copy(parser)
 
     parser = command("use", use, "swap the loaded ib_cm, until the next boot")
     parser.add_argument("kind", choices=("ours", "stock"))
@@ -209,8 +257,17 @@ def make_parser() -> argparse.ArgumentParser:
     return top
 
 
+def exit_status(args: argparse.Namespace, data: Any) -> int:
+    if isinstance(data, dict) and data.get("ok") is False:
+        return EXIT_FAILURE
+    return EXIT_NO_MATCH if args.exit_code and not data else 0
+
+
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if sys.argv[1:2] == [completion.REQUEST]:
+        print(*completion.candidates(make_parser(), sys.argv[2:]), sep="\n")
+        return 0
     args = make_parser().parse_args()
     try:
         data, text = args.run(args)
@@ -218,6 +275,7 @@ def main() -> int:
         print(f"ibcm: {error}", file=sys.stderr)
         if args.json:
             print(json.dumps({"error": str(error)}))
-        return 1
-    print(json.dumps(data) if args.json else text)
-    return int(isinstance(data, dict) and data.get("ok") is False)
+        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILURE
+    if args.json or text:
+        print(json.dumps(data) if args.json else text)
+    return exit_status(args, data)

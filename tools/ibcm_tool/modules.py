@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from . import Error
+from .records import printable
 
 CM = "ib_cm"
 SYS = Path("/sys")
@@ -64,6 +65,13 @@ def loaded_build() -> Optional[Build]:
     kind = kind_of((sysfs(CM) / "parameters" / OUR_PARAMETER).exists(),
                    "O" not in (attribute(sysfs(CM) / "taint") or ""))
     return Build(kind, attribute(sysfs(CM) / "version"), attribute(sysfs(CM) / "srcversion"))
+
+
+def describe(build: Optional[Build]) -> str:
+    if not build:
+        return "none"
+    name = "other (neither ours nor the kernel's)" if build.kind == "other" else build.kind
+    return f"{name} {build.version}" if build.version else name
 
 
 def inspect(path: Path) -> File:
@@ -140,7 +148,7 @@ def processes_with(prefix: str) -> list[str]:
         try:
             if any(os.readlink(link).startswith(prefix) for link in descriptors.iterdir()):
                 process = descriptors.parent
-                found.add(f"{attribute(process / 'comm')} (pid {process.name})")
+                found.add(f"{printable(attribute(process / 'comm') or '')} (pid {process.name})")
         except OSError:
             continue  # It has ended, or is somebody else's.
     return sorted(found)

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""This host's RDMA ports, as sysfs describes them."""
+"""This host's RDMA ports, as sysfs describes them, and the network beneath them."""
+import functools
 import ipaddress
 import json
 from pathlib import Path
-from typing import NamedTuple, Union
+from typing import Any, NamedTuple, Optional, Union
 
+from . import Error
 from .modules import SYS, attribute, run
 
 Interface = Union[ipaddress.IPv4Interface, ipaddress.IPv6Interface]
@@ -60,3 +62,38 @@ class Port(NamedTuple):
 
 def all_ports() -> list[Port]:
     return [Port(path) for path in sorted(SYS.glob("class/infiniband/*/ports/*"))]
+
+
+@functools.cache
+def interface_mtu(device: str, number: int) -> Optional[int]:
+    """The largest of those that a RoCE port's GIDs are on."""
+    port = Port(SYS / "class/infiniband" / device / "ports" / str(number))
+    if attribute(port.path / "link_layer") != "Ethernet":
+        return None
+    return max((int(attribute(SYS / "class/net" / name / "mtu") or 0) for name in port.netdevs()),
+               default=0) or None
+
+
+def ask_ip(*question: str) -> Any:
+    """Empty if there is no answer, as for an address to which there is no route."""
+    try:
+        return json.loads(run("ip", "-json", *question))
+    except (Error, FileNotFoundError):
+        return []
+
+
+@functools.cache
+def unresolved_neighbours() -> dict[str, str]:
+    """The addresses that do not answer ARP or neighbour discovery, with their RDMA interfaces."""
+    failed = ask_ip("neighbour", "show", "nud", "failed", "nud", "incomplete")
+    netdevs = {name for port in all_ports() for name in port.netdevs()} if failed else set()
+    return {entry["dst"]: entry["dev"] for entry in failed if entry["dev"] in netdevs}
+
+
+def unresolved_hop(remote: str) -> Optional[str]:
+    """That address or the router on the way to it, if it is one of those."""
+    unresolved = unresolved_neighbours()
+    if not unresolved or remote.startswith("lid:"):
+        return None
+    hops = [remote, *(route.get("gateway") for route in ask_ip("route", "get", remote))]
+    return next((hop for hop in hops if hop in unresolved), None)
