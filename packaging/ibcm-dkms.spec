@@ -14,6 +14,7 @@ Group:          System Environment/Kernel
 BuildArch:      noarch
 Requires:       dkms >= 2.8
 Requires:       kmod
+Requires:       libnl3
 Requires:       python3 >= 3.9
 Requires(preun): dkms
 Recommends:     keyutils
@@ -52,12 +53,17 @@ install -D -m 644 -t %{buildroot}%{_datadir}/licenses/%{name} LICENSES/*
 %preun
 # In an upgrade this is already the newer package's script.
 %{hook} --remove %{version}
+if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then
+	systemctl disable --now ibcm-metrics.timer || :
+fi
 
 %files
 %license %{_datadir}/licenses/%{name}
 %doc %{_docdir}/%{name}
 %{_mandir}/man8/ibcm.8*
 %{_datadir}/ibcm
+%{_datadir}/bash-completion/completions/ibcm
+%{_prefix}/lib/systemd/system/ibcm-metrics.*
 %{_prefix}/sbin/ibcm
 %{_prefix}/libexec/ibcm
 %{_prefix}/src/ibcm-%{version}

@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 # Run the checkout's ibcm and judge what it prints.
 
+packages+=(python3 libnl-genl-3-200)
+
 ibcm() {
 	"$TOP/tools/ibcm" "$@"
 }

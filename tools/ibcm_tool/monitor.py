@@ -2,7 +2,6 @@
 """Connects, failures and disconnects, one line for each as it happens."""
 import json
 import time
-from typing import Callable
 
 from . import diagnose
 from .family import EVENTS
@@ -37,13 +36,16 @@ def describe(event: Record) -> str:
 def watch(source: Netlink, selection: Selection, as_json: bool) -> None:
     """Returns when the module is unloaded."""
     selection.check(source.family.layouts[EVENTS].blank, [], source.devices)
-    show: Callable[[Record], str] = json.dumps if as_json else describe
+
+    def show(event: Record) -> None:
+        print(json.dumps(event) if as_json else describe(event), flush=True)
+
     for event in source.family.events():
         if event is None:
-            print(show({"time": round(time.time(), 3), "event": "missed"}), flush=True)
+            show({"time": round(time.time(), 3), "event": "missed"})
             continue
         if source.tables and time.time() > source.time_of("listeners") + LISTENERS_LIFETIME_S:
             source = Netlink(source.family)
         source.name_owner(event)
         if selection.passes(event):
-            print(show(event), flush=True)
+            show(event)
