@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator, NamedTuple, Optional
 
+from . import Error
 from .records import Record
 
 HISTOGRAM = "ibcm_connect_duration_seconds"
@@ -94,8 +95,11 @@ def render_absence(reason: str) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     """node_exporter reads only names that end in .prom, so it never sees the temporary file."""
-    with tempfile.TemporaryDirectory(prefix=".ibcm", dir=path.parent) as directory:
-        draft = Path(directory, "metrics")
-        draft.write_text(text + "\n", encoding="utf-8")
-        draft.chmod(0o644)
-        os.replace(draft, path)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".ibcm", dir=path.parent) as directory:
+            draft = Path(directory, "metrics")
+            draft.write_text(text + "\n", encoding="utf-8")
+            draft.chmod(0o644)
+            os.replace(draft, path)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from None
