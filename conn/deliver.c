@@ -29,6 +29,9 @@ static int cm_deliver_offer(struct cm_conn *conn, struct cm_event *event)
 
 	atomic_long_inc(&listener->requests);
 	ret = cm_deliver_call(conn, event);
+	/* nvmet_rdma returns this after any refusal. That is no drop, and no sign of overload. */
+	if (ret == -ENOMEM && READ_ONCE(conn->id.state) == IB_CM_IDLE)
+		return -ECONNREFUSED;
 	if (ret == -ENOMEM)
 		cm_listener_note_full(listener, answers);
 	return ret;

@@ -39,7 +39,7 @@ start_client() {
 
 # rows TABLE COUNT PATTERN: at least that many match.
 rows() {
-	(($(grep -cE -- "$3" "$tables/$1") >= $2))
+	(($(grep -cE -- "$3" "$tables/$1" || :) >= $2))
 }
 
 # hanging COUNT PATTERN: that many such attempts have waited for a second.

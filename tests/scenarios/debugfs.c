@@ -11,7 +11,7 @@
 
 /* Columns. */
 enum { AGE_MS = 12, CONNECTION_RETRIES };
-enum { RTT_US = 3, RTO_US, WINDOW, CONNECT_US = 9, ENDED_MS, LASTED_MS };
+enum { RTT_US = 3, RTO_US, WINDOW, CONNECT_US = 9, ENDED_MS, LASTED_MS, HEARD_MS = 13 };
 enum { SEQ = 15, REPEATS };
 enum { COUNTER_VALUE = 5 };
 
@@ -123,6 +123,21 @@ SCENARIO(listeners_show_backlog_and_drops, PASSIVE, IB | OURS)
 	check(s, count_lines(s, read_file(s, DEBUGFS "listeners"), "* 0x%016llx *", s->service), 0);
 }
 
+static int refuse_with_enomem(struct endpoint *ep, const struct ib_cm_event *event)
+{
+	KUNIT_EXPECT_EQ(ep->test, ib_send_cm_rej(ep->id, IB_CM_REJ_NO_QP, NULL, 0, NULL, 0), 0);
+	return -ENOMEM;
+}
+
+/* As nvmet_rdma does. */
+SCENARIO(listeners_show_no_drop_for_a_refusal, IDLE, IB | OURS)
+{
+	s->listener->hook = refuse_with_enomem;
+	reach(s, REQ_RCVD);
+	peer_gets_rej(s, { REASON, IB_CM_REJ_NO_QP });
+	one_line(s, read_file(s, DEBUGFS "listeners"), "* 0x%016llx 1 0 0 1 0 * -", s->service);
+}
+
 SCENARIO(peers_show_round_trip_and_losses, IDLE, IB | ROCE | OURS)
 {
 	struct scenario *unanswered;
@@ -139,7 +154,7 @@ SCENARIO(peers_show_round_trip_and_losses, IDLE, IB | ROCE | OURS)
 
 	text = read_file(s, DEBUGFS "peers");
 	one_line(s, text, "device port remote rtt_us rto_us window requests repeats timeouts %s",
-		 "connect_us ended_ms lasted_ms ended_service");
+		 "connect_us ended_ms lasted_ms ended_service heard_ms");
 	line = one_line(s, text, "%s 1 %s * 2 %d 1 [0-9]* - - *", dev_name(&s->device->dev),
 			address(s, s->peer), RETRIES);
 	check_range(s, column(s, line, RTT_US), 30000, 70000);
@@ -181,11 +196,12 @@ SCENARIO(peers_show_the_latest_connect_and_disconnect, REQ_SENT, IB | OURS)
 	destroy(s);
 	stop_watching(s);
 	msleep(700);
-	line = one_line(s, read_file(s, DEBUGFS "peers"), "* %s * 0x%016llx", address(s, s->peer),
+	line = one_line(s, read_file(s, DEBUGFS "peers"), "* %s * 0x%016llx *", address(s, s->peer),
 			s->service);
 	check_range(s, column(s, line, CONNECT_US), 3000000, 3500000);
 	check_range(s, column(s, line, LASTED_MS), 400, 600);
 	check_range(s, column(s, line, ENDED_MS), 700, 1000);
+	check_range(s, column(s, line, HEARD_MS), 1100, 1600);
 }
 
 static s64 counted(struct scenario *s, const char *row)

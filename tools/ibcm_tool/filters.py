@@ -131,7 +131,8 @@ class Selection:
                 raise Error(f"--{rule.option} does not apply: there is no column {rule.columns[0]}")
             if not rule.names and rule.option != "device":
                 continue
-            names = {record[rule.columns[0]] for record in records} - {None}
+            column = rule.columns[0]
+            names = {record[column] for record in records if record.get(column)}
             if any(like(name, value) for name in names):
                 continue
             names = (names | set(rule.names or devices())) - {"-"}
