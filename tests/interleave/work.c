@@ -202,9 +202,36 @@ void time_passes(unsigned int ms)
 	}
 }
 
+static ktime_t fine_time;
+
 ktime_t ktime_get(void)
 {
-	return NSEC_PER_SEC + jiffies * TICK_NSEC;
+	return NSEC_PER_SEC + jiffies * TICK_NSEC + fine_time;
+}
+
+/* The one port's hrtimer is set for less than a jiffy, so it may fire at any moment. */
+static struct hrtimer *fine_timer;
+static struct workqueue_struct fine_timer_queue;
+
+static void fine_timer_fires(struct work_struct *work)
+{
+	fine_time += max(hrtimer_get_expires(fine_timer) - ktime_get(), 0);
+	fine_timer->function(fine_timer);
+}
+
+static DECLARE_WORK(fine_timer_work, fine_timer_fires);
+
+void hrtimer_start_range_ns(struct hrtimer *timer, ktime_t expires, u64 range,
+			    const enum hrtimer_mode mode)
+{
+	hrtimer_set_expires(timer, expires);
+	fine_timer = timer;
+	queue_work(&fine_timer_queue, &fine_timer_work);
+}
+
+int hrtimer_cancel(struct hrtimer *timer)
+{
+	return cancel_work_sync(&fine_timer_work);
 }
 
 unsigned long __msecs_to_jiffies(const unsigned int ms)
