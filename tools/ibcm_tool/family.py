@@ -19,7 +19,7 @@ NOTE_TIME_US, NOTE_KIND, NOTE_WHAT, NOTE_COPIES, NOTE_AFTER_GAP = range(2, 7)
 GENL_HEADER = struct.Struct("BBxx")
 CTRL_CMD_DELFAMILY, CTRL_ATTR_FAMILY_NAME = 2, 2
 SO_RCVBUFFORCE = 33
-# Room for a burst of about 2,000 events.
+# Room for a burst of about 3,000 events.
 EVENT_BUFFER = 2 << 20
 
 
