@@ -8,23 +8,30 @@
 #include <rdma/ib_pack.h>
 #include <rdma/opa_addr.h>
 
-#include "internal.h"
+#include "managed.h"
 
 #define GUID_BASE	0x02fab00000000000ULL
 #define MAC_BASE	0x02fab0000000ULL
-#define IB_PREFIX	0xfe80000000000000ULL
 #define ROUTED_PREFIX	0xfec0000000000001ULL
 #define OPA_LID_BASE	0x100000
 #define HOP_LIMIT	64
 
-u16 fabric_port_pkey(const struct fabric_port *port, unsigned int index)
+/* What a port has at power-on, or for good if no subnet manager will configure it. */
+void fabric_port_reset(struct fabric_port *port)
 {
 	static const u16 pkeys[FABRIC_PORTS][FABRIC_PKEYS] = {
 		{ FABRIC_PKEY_DEFAULT, FABRIC_PKEY_FULL, FABRIC_PKEY_LIMITED },
 		{ FABRIC_PKEY_DEFAULT, FABRIC_PKEY_LIMITED, FABRIC_PKEY_FULL },
 	};
 
-	return index < port->fabric->pkeys ? pkeys[port->num - 1][index] : 0;
+	memcpy(port->pkeys, pkeys[port->num - 1], sizeof(port->pkeys));
+	fabric_port_info_init(&port->info);
+	if (port->fabric->config.managed) {
+		memset(port->pkeys + 1, 0, sizeof(port->pkeys) - sizeof(*port->pkeys));
+	} else {
+		port->info.linkspeed_portstate = IB_PORT_ACTIVE;
+		port->info.mkeyprot_resv_lmc = port->fabric->config.lmc;
+	}
 }
 
 unsigned int fabric_port_host(struct ib_device *device, u32 port)
@@ -53,7 +60,10 @@ struct fabric_addr fabric_host_addr(const struct fabric *fabric, unsigned int ho
 
 	if (!fabric_is_roce(fabric)) {
 		addr.lid = lid_base(fabric) + (next_hop << fabric->config.lmc);
-		addr.gid.global.subnet_prefix = cpu_to_be64(routed ? ROUTED_PREFIX : IB_PREFIX);
+		if (fabric->sw && host - 1 < FABRIC_SWITCH_PORTS)
+			addr.lid = be16_to_cpu(fabric->ports[host - 1].info.lid);
+		addr.gid.global.subnet_prefix = cpu_to_be64(routed ? ROUTED_PREFIX :
+								      FABRIC_GID_PREFIX);
 		addr.gid.global.interface_id = fabric_host_guid(fabric, host);
 		return addr;
 	}
@@ -70,8 +80,13 @@ EXPORT_SYMBOL_GPL(fabric_host_addr);
 unsigned int fabric_addr_host(const struct fabric *fabric, const struct fabric_addr *addr)
 {
 	u16 by_gid = be64_to_cpu(addr->gid.global.interface_id);
+	struct fabric_port *port;
 	u64 host;
 
+	if (fabric->sw) {
+		port = fabric_switch_route(fabric->sw, addr->lid);
+		return port ? port->host : 0;
+	}
 	if (fabric_is_roce(fabric))
 		host = ether_addr_to_u64(addr->mac) ^ (MAC_BASE | fabric->subnet << 16);
 	else

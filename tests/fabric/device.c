@@ -3,13 +3,47 @@
 #include <linux/module.h>
 #include <rdma/opa_addr.h>
 
-#include "internal.h"
+#include "managed.h"
 
 #define ROCE_GIDS	16
 #define IB_GIDS		2
 #define MAX_SUBNET	127
 
 static DEFINE_IDA(subnets);
+
+static void describe_data_path(struct ib_device *device, struct ib_device_attr *attr)
+{
+	attr->sys_image_guid = device->node_guid;
+	attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_AUTO_PATH_MIG |
+				  IB_DEVICE_RC_RNR_NAK_GEN;
+	attr->max_mr_size = U64_MAX;
+	attr->page_size_cap = PAGE_SIZE;
+	attr->max_fast_reg_page_list_len = 256;
+	attr->max_qp = SZ_64K;
+	attr->max_cq = SZ_64K;
+	attr->max_mr = SZ_64K;
+	attr->max_pd = SZ_64K;
+	attr->max_qp_wr = SZ_16K;
+	attr->max_cqe = SZ_32K;
+	attr->max_send_sge = FABRIC_MAX_SGE;
+	attr->max_recv_sge = FABRIC_MAX_SGE;
+	attr->max_sge_rd = FABRIC_MAX_SGE;
+	attr->max_qp_rd_atom = 16;
+	attr->max_qp_init_rd_atom = 16;
+	attr->max_mcast_grp = FABRIC_MULTICAST_LIDS;
+}
+
+static void describe_managed_port(const struct ib_port_info *info, struct ib_port_attr *attr)
+{
+	attr->state = fabric_info_state(info);
+	attr->phys_state = info->portphysstate_linkdown >> 4;
+	attr->subnet_prefix = FABRIC_GID_PREFIX;
+	attr->sm_lid = be16_to_cpu(info->sm_lid);
+	attr->sm_sl = info->neighbormtu_mastersmsl & 0xf;
+	attr->subnet_timeout = info->clientrereg_resv_subnetto & 0x1f;
+	attr->max_msg_sz = SZ_1G;
+	attr->max_vl_num = 1;
+}
 
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
@@ -24,6 +58,8 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 	attr->max_ah = config->max_ah ?: fabric->traits.max_ah ?: INT_MAX;
 	attr->max_send_sge = 2;
 	attr->max_recv_sge = 1;
+	if (fabric->sw)
+		describe_data_path(device, attr);
 	return 0;
 }
 
@@ -41,7 +77,9 @@ static int query_port(struct ib_device *device, u32 num, struct ib_port_attr *at
 	attr->pkey_tbl_len = port->fabric->pkeys;
 	attr->port_cap_flags = port->cap_flags;
 	attr->lid = fabric_host_addr(port->fabric, port->host).lid;
-	attr->lmc = port->fabric->config.lmc;
+	attr->lmc = fabric_port_lmc(port);
+	if (port->fabric->sw)
+		describe_managed_port(&port->info, attr);
 	return 0;
 }
 
@@ -55,8 +93,10 @@ static int get_port_immutable(struct ib_device *device, u32 num, struct ib_port_
 	port->pkey_tbl_len = attr.pkey_tbl_len;
 	port->max_mad_size = IB_MGMT_MAD_SIZE;
 
-	/* Not RDMA_CORE_PORT_IBA_IB, which would need QP 0 and a subnet manager. */
+	/* RDMA_CORE_PORT_IBA_IB needs QP 0 and a subnet manager. */
 	port->core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM;
+	if (dev->fabric->sw)
+		port->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
 	if (fabric_is_roce(dev->fabric))
 		port->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE | RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	if (dev->fabric->traits.roce_v1_only)
@@ -82,7 +122,7 @@ static enum rdma_link_layer get_link_layer(struct ib_device *device, u32 num)
 static int query_pkey(struct ib_device *device, u32 num, u16 index, u16 *pkey)
 {
 	*pkey = fabric_port_pkey(to_fabric_port(device, num), index);
-	return *pkey ? 0 : -EINVAL;
+	return index < to_fabric_device(device)->fabric->pkeys ? 0 : -EINVAL;
 }
 
 /* On OPA the second GID carries the LID. */
@@ -147,6 +187,7 @@ static void free_device(struct fabric_device *dev)
 		fabric_netdev_destroy(&ports[i]);
 		ports[i].leaving = false;
 		ports[i].gid_is_set = false;
+		fabric_port_reset(&ports[i]);
 	}
 	ib_dealloc_device(&dev->ib);
 }
@@ -159,7 +200,7 @@ struct ib_device *fabric_add_device(struct fabric *fabric,
 	int err = 0;
 
 	for (slot = 0; fabric->devices[slot]; slot++)
-		if (slot == FABRIC_MAX_DEVICES - 1)
+		if (slot + 1 == (fabric->sw ? FABRIC_MANAGED_DEVICES : FABRIC_MAX_DEVICES))
 			return ERR_PTR(-ENOSPC);
 
 	dev = ib_alloc_device(fabric_device, ib);
@@ -175,6 +216,14 @@ struct ib_device *fabric_add_device(struct fabric *fabric,
 	dev->ib.phys_port_cnt = FABRIC_PORTS;
 	dev->ib.num_comp_vectors = 1;
 	ib_set_device_ops(&dev->ib, &device_ops);
+	/* The first to set an operation keeps it. */
+	if (fabric->sw) {
+		ib_set_device_ops(&dev->ib, &fabric_agent_ops);
+		ib_set_device_ops(&dev->ib, &fabric_managed_ah_ops);
+		ib_set_device_ops(&dev->ib, &fabric_memory_ops);
+		ib_set_device_ops(&dev->ib, &fabric_multicast_ops);
+		ib_set_device_ops(&dev->ib, &fabric_qp_ops);
+	}
 	ib_set_device_ops(&dev->ib, &fabric_verbs);
 
 	for (num = 1; fabric_is_roce(fabric) && num <= FABRIC_PORTS && !err; num++)
@@ -200,6 +249,8 @@ void fabric_remove_device(struct ib_device *device)
 		port->leaving = true;
 		spin_unlock_irq(&port->lock);
 		fabric_port_release(port);
+		if (port->fabric->sw)
+			fabric_set_cable(device, num, false);
 	}
 	ib_unregister_device(device);
 	free_device(to_fabric_device(device));
@@ -238,8 +289,12 @@ struct fabric *fabric_create(const struct fabric_config *config)
 		fabric->ports[i].host = i + 1;
 		fabric->ports[i].num = i % FABRIC_PORTS + 1;
 		spin_lock_init(&fabric->ports[i].lock);
+		fabric_port_reset(&fabric->ports[i]);
 	}
 
+	ret = config->managed ? fabric_switch_create(fabric) : 0;
+	if (ret)
+		goto free;
 	ret = ida_alloc_max(&subnets, MAX_SUBNET, GFP_KERNEL);
 	if (ret < 0)
 		goto free;
@@ -250,6 +305,7 @@ struct fabric *fabric_create(const struct fabric_config *config)
 
 	ida_free(&subnets, fabric->subnet);
 free:
+	fabric_switch_destroy(fabric->sw);
 	kfree(fabric);
 	return ERR_PTR(ret);
 }
@@ -265,6 +321,7 @@ void fabric_destroy(struct fabric *fabric)
 	fabric_link_stop(fabric);
 	fabric_hypervisor_stop(fabric);
 	WARN(fabric_count(fabric, FABRIC_AH_LIVE), "an address handle outlived its device");
+	fabric_switch_destroy(fabric->sw);
 	kvfree(fabric->capture);
 	ida_free(&subnets, fabric->subnet);
 	kfree(fabric);

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A software fabric for tests: two-port ib_devices that have only the GSI
- * queue pair, beneath the kernel's real MAD layer.
+ * A software fabric for tests: two-port ib_devices beneath the kernel's real
+ * MAD layer. They have only the GSI queue pair, unless the fabric is managed.
  *
  * Every address derives from a host number. The devices' ports are the hosts
  * below FABRIC_ROUTER, and one raw endpoint plays all the others: it gets
  * their packets through a callback and speaks for them with fabric_inject().
  * Packets are switched on the destination LID or MAC alone, as hardware does.
+ *
+ * A managed fabric is an InfiniBand subnet of its devices and one switch. A real
+ * subnet manager gives out its LIDs and P_Keys, and it carries RC and UD traffic.
+ * Faults, the filter and the capture still apply to the packets of QP 1 alone.
  */
 #ifndef FABRIC_H
 #define FABRIC_H
@@ -17,6 +21,7 @@
 
 #define FABRIC_PORTS		2
 #define FABRIC_MAX_DEVICES	8
+#define FABRIC_MANAGED_DEVICES	2
 
 #define FABRIC_ROUTER		31
 #define FABRIC_FIRST_REMOTE	32
@@ -107,6 +112,7 @@ struct fabric_config {
 	/* RoCE: hosts up to this one have permanent neighbours. The rest never resolve. */
 	unsigned int last_neighbour;
 	enum fabric_driver driver;
+	bool managed;		/* only with FABRIC_IB */
 
 	/* The raw endpoint: gets every packet that is not for a port. Optional. */
 	void (*receive)(void *context, const struct fabric_packet *packet);
@@ -157,6 +163,7 @@ enum fabric_counter {
 	FABRIC_AH_LIVE,
 	FABRIC_AH_ERRORS,
 	FABRIC_AH_ATOMIC,	/* handles made or destroyed in atomic context */
+	FABRIC_RC_LIVE,		/* RC queue pairs that exist now */
 	FABRIC_COUNTERS
 };
 
@@ -169,6 +176,9 @@ struct ib_device *fabric_add_device(struct fabric *fabric,
 				    const struct fabric_device_config *config);
 /* Hot removal. Releases the device's withheld completions, as a driver must. */
 void fabric_remove_device(struct ib_device *device);
+
+/* Managed only. A new device has no cables. The subnet manager sees a change when it sweeps. */
+void fabric_set_cable(struct ib_device *device, u32 port, bool plugged);
 
 /* Not RoCE. Makes GID 0 read as @gid, or as usual if NULL, and waits for the core's cache. */
 void fabric_set_gid(struct ib_device *device, u32 port, const union ib_gid *gid);

@@ -4,11 +4,13 @@
 
 #include <linux/prandom.h>
 #include <linux/timerqueue.h>
+#include <rdma/ib_smi.h>
 
 #include "fabric.h"
 
 #define FABRIC_PKEYS		3
 #define FABRIC_ICRC_BYTES	4
+#define FABRIC_GID_PREFIX	0xfe80000000000000ULL
 
 /* When a RoCE completion has IB_WC_WITH_VLAN. */
 enum fabric_vlan_report {
@@ -54,6 +56,8 @@ struct fabric_port {
 	bool gid_is_set;
 	union ib_gid gid;
 	struct net_device *netdev;
+	struct ib_port_info info;
+	u16 pkeys[FABRIC_PKEYS];
 	spinlock_t lock;	/* all below, and the queues of qp */
 	struct fabric_qp *qp;
 	unsigned int received;
@@ -77,6 +81,7 @@ struct fabric {
 	struct fabric_port ports[FABRIC_MAX_DEVICES * FABRIC_PORTS];
 	atomic_long_t counters[FABRIC_COUNTERS];
 	struct task_struct *delay_thread;
+	struct fabric_switch *sw;	/* only if managed */
 
 	spinlock_t lock;	/* all below */
 	bool faulty;
@@ -115,8 +120,40 @@ static inline bool fabric_in_atomic(void)
 	return irqs_disabled() || preempt_count();
 }
 
+static inline enum ib_port_state fabric_info_state(const struct ib_port_info *info)
+{
+	return info->linkspeed_portstate & 0xf;
+}
+
+/* Whether it carries other packets than the subnet manager's. */
+static inline bool fabric_port_is_up(const struct fabric_port *port)
+{
+	return fabric_info_state(&port->info) >= IB_PORT_ARMED;
+}
+
+static inline u8 fabric_port_lmc(const struct fabric_port *port)
+{
+	return port->info.mkeyprot_resv_lmc & 7;
+}
+
+static inline u32 fabric_path_bits(const struct fabric_port *port)
+{
+	return BIT(fabric_port_lmc(port)) - 1;
+}
+
+static inline u16 fabric_port_pkey(const struct fabric_port *port, unsigned int index)
+{
+	return index < port->fabric->pkeys ? port->pkeys[index] : 0;
+}
+
+/* The same partition, and at least one of the two is a full member. */
+static inline bool fabric_pkeys_match(u16 one, u16 other)
+{
+	return !((one ^ other) & 0x7fff) && (one | other) & 0x8000;
+}
+
 /* address.c */
-u16 fabric_port_pkey(const struct fabric_port *port, unsigned int index);
+void fabric_port_reset(struct fabric_port *port);
 void fabric_network_header(const struct fabric *fabric, const struct fabric_packet *packet,
 			   union rdma_network_hdr *header);
 enum rdma_network_type fabric_network_type(const struct fabric *fabric,
@@ -152,7 +189,7 @@ int fabric_netdev_create(struct ib_device *device, u32 num);
 void fabric_netdev_destroy(struct fabric_port *port);
 
 /* verbs.c */
-extern const struct ib_device_ops fabric_verbs;
+extern const struct ib_device_ops fabric_verbs, fabric_managed_ah_ops;
 void fabric_port_receive(struct fabric_port *port, const struct fabric_packet *packet);
 void fabric_port_release(struct fabric_port *port);
 

@@ -2,49 +2,14 @@
 /* The verbs that the MAD layer uses: completion queues, the GSI queue pair, address handles. */
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
-#include <linux/kfifo.h>
 #include <rdma/ib_cache.h>
 
-#include "internal.h"
+#include "verbs.h"
 
 struct fabric_pd {
 	struct ib_pd ib;
 };
 
-struct fabric_ah {
-	struct ib_ah ib;
-	struct rdma_ah_attr attr;
-	atomic_t withheld;
-};
-
-struct fabric_cq {
-	struct ib_cq ib;
-	spinlock_t lock;	/* all below; nests inside a port's lock */
-	bool armed;
-	DECLARE_KFIFO_PTR(entries, struct ib_wc);
-};
-
-struct receive_buffer {
-	struct ib_cqe *cqe;
-	void *data;
-};
-
-struct send_completion {
-	struct ib_cqe *cqe;
-	struct fabric_ah *ah;
-	enum ib_wc_status status;
-};
-
-struct fabric_qp {
-	struct ib_qp ib;
-	struct fabric_port *port;
-	unsigned int reserve;	/* posted buffers that a smaller ring does not use */
-	DECLARE_KFIFO_PTR(buffers, struct receive_buffer);
-	DECLARE_KFIFO_PTR(withheld, struct send_completion);
-};
-
-#define to_ah(ah) container_of(ah, struct fabric_ah, ib)
-#define to_cq(cq) container_of(cq, struct fabric_cq, ib)
 #define to_qp(qp) container_of(qp, struct fabric_qp, ib)
 
 static int pd_noop(struct ib_pd *pd, struct ib_udata *udata)
@@ -97,14 +62,31 @@ static int destroy_ah(struct ib_ah *ah, u32 flags)
 	return 0;
 }
 
+static int query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
+{
+	*attr = to_ah(ah)->attr;
+	attr->grh.sgid_attr = NULL;
+	return 0;
+}
+
+static void cq_interrupt(struct irq_work *work)
+{
+	struct ib_cq *cq = &container_of(work, struct fabric_cq, interrupt)->ib;
+
+	cq->comp_handler(cq, cq->cq_context);
+}
+
 static int create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr, void *user)
 {
+	cq->cqe = attr->cqe;
+	init_irq_work(&to_cq(cq)->interrupt, cq_interrupt);
 	spin_lock_init(&to_cq(cq)->lock);
 	return kfifo_alloc(&to_cq(cq)->entries, attr->cqe, GFP_KERNEL);
 }
 
 static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 {
+	irq_work_sync(&to_cq(cq)->interrupt);
 	kfifo_free(&to_cq(cq)->entries);
 	return 0;
 }
@@ -127,20 +109,6 @@ static int req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags notify)
 	return missed && (notify & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
-/* Under the port's lock, which keeps the queue pair and so its CQs alive. */
-static void complete_wc(struct ib_cq *ib, const struct ib_wc *wc)
-{
-	struct fabric_cq *cq = to_cq(ib);
-
-	spin_lock(&cq->lock);
-	WARN_ONCE(!kfifo_put(&cq->entries, *wc), "completion queue overrun");
-	if (cq->armed) {
-		cq->armed = false;
-		ib->comp_handler(ib, ib->cq_context);
-	}
-	spin_unlock(&cq->lock);
-}
-
 static void complete_send(struct fabric_qp *qp, const struct send_completion *send)
 {
 	struct ib_wc wc = {
@@ -150,7 +118,7 @@ static void complete_send(struct fabric_qp *qp, const struct send_completion *se
 		.qp = &qp->ib,
 	};
 
-	complete_wc(qp->ib.send_cq, &wc);
+	fabric_complete(qp->ib.send_cq, &wc);
 }
 
 static void attach(struct fabric_port *port, struct fabric_qp *qp)
@@ -201,16 +169,11 @@ static int modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask, struct
 /* The MAD layer posts one request at a time, here and in post_send(). */
 static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad)
 {
-	struct receive_buffer buffer = { wr->wr_cqe, ib_virt_dma_to_ptr(wr->sg_list->addr) };
+	struct receive_buffer buffer = { wr->wr_cqe, fabric_dma_to_ptr(wr->sg_list->addr) };
 	struct fabric_qp *qp = to_qp(ib);
 
 	*bad = wr;
 	return kfifo_in_spinlocked(&qp->buffers, &buffer, 1, &qp->port->lock) ? 0 : -ENOMEM;
-}
-
-static u32 path_bits_mask(const struct fabric *fabric)
-{
-	return BIT(fabric->config.lmc) - 1;
 }
 
 static void address_packet(struct fabric_port *port, const struct rdma_ah_attr *ah,
@@ -236,7 +199,7 @@ static void address_packet(struct fabric_port *port, const struct rdma_ah_attr *
 		if (!rcu_access_pointer(grh->sgid_attr->ndev))
 			fabric_inc(fabric, FABRIC_STALE_SOURCE);
 	} else {
-		packet->src.lid |= rdma_ah_get_path_bits(ah) & path_bits_mask(fabric);
+		packet->src.lid |= rdma_ah_get_path_bits(ah) & fabric_path_bits(port);
 		packet->dst.lid = rdma_ah_get_dlid(ah);
 	}
 }
@@ -250,7 +213,8 @@ static int build_packet(struct fabric_port *port, const struct ib_ud_wr *wr,
 
 	memset(packet, 0, offsetof(struct fabric_packet, mad));
 	packet->pkey = fabric_port_pkey(port, wr->pkey_index);
-	if (WARN_ON(!packet->pkey || rdma_ah_get_port_num(ah) != port->num ||
+	if (WARN_ON(wr->pkey_index >= port->fabric->pkeys ||
+		    rdma_ah_get_port_num(ah) != port->num ||
 		    wr->ah->device != port->qp->ib.device))
 		return -EINVAL;
 
@@ -260,7 +224,7 @@ static int build_packet(struct fabric_port *port, const struct ib_ud_wr *wr,
 	for (i = 0; i < wr->wr.num_sge; i++, sge++) {
 		if (WARN_ON(packet->len + sge->length > sizeof(packet->mad)))
 			return -EINVAL;
-		memcpy((u8 *)&packet->mad + packet->len, ib_virt_dma_to_ptr(sge->addr),
+		memcpy((u8 *)&packet->mad + packet->len, fabric_dma_to_ptr(sge->addr),
 		       sge->length);
 		packet->len += sge->length;
 	}
@@ -282,8 +246,9 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	if (err)
 		return err;
 
-	if (fabric->config.driver &&
-	    !fabric_driver_send(qp->port, &send.ah->attr, ud_wr(wr)->pkey_index, &packet)) {
+	if (!fabric_port_is_up(qp->port) ||
+	    (fabric->config.driver &&
+	     !fabric_driver_send(qp->port, &send.ah->attr, ud_wr(wr)->pkey_index, &packet))) {
 		fabric_inc(fabric, FABRIC_REFUSED);
 		spin_lock_irqsave(&qp->port->lock, flags);
 		complete_send(qp, &send);
@@ -333,6 +298,9 @@ static unsigned int find_pkey(const struct fabric_port *port, u16 pkey)
 	for (index = 0; index < FABRIC_PKEYS; index++)
 		if (!((fabric_port_pkey(port, index) ^ pkey) & 0x7fff))
 			break;
+	/* Only a managed fabric keeps two limited members apart. */
+	if (port->fabric->sw && !fabric_pkeys_match(fabric_port_pkey(port, index), pkey))
+		return FABRIC_PKEYS;
 	return index < port->fabric->pkeys ? index : FABRIC_PKEYS;
 }
 
@@ -348,7 +316,7 @@ static enum fabric_counter receive(struct fabric_port *port, const struct fabric
 		.wc_flags = packet->grh ? IB_WC_GRH : 0,
 		.pkey_index = find_pkey(port, packet->pkey),
 		.sl = packet->sl,
-		.dlid_path_bits = packet->dst.lid & path_bits_mask(fabric),
+		.dlid_path_bits = packet->dst.lid & fabric_path_bits(port),
 		.port_num = port->num,
 	};
 
@@ -369,7 +337,7 @@ static enum fabric_counter receive(struct fabric_port *port, const struct fabric
 		fabric_driver_receive(port, packet, &wc, buffer.data);
 	wc.wr_cqe = buffer.cqe;
 	wc.qp = &port->qp->ib;
-	complete_wc(port->qp->ib.recv_cq, &wc);
+	fabric_complete(port->qp->ib.recv_cq, &wc);
 	return FABRIC_RECEIVED;
 }
 
@@ -387,6 +355,12 @@ static struct ib_mr *no_mr(void)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }
+
+/* Sending from user space needs the one, and matching a response to its request the other. */
+const struct ib_device_ops fabric_managed_ah_ops = {
+	.create_user_ah = create_ah,
+	.query_ah = query_ah,
+};
 
 /* The casts are for arguments that are unused here and differ between kernels. */
 const struct ib_device_ops fabric_verbs = {
