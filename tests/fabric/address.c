@@ -10,7 +10,6 @@
 
 #include "managed.h"
 
-#define GUID_BASE	0x02fab00000000000ULL
 #define MAC_BASE	0x02fab0000000ULL
 #define ROUTED_PREFIX	0xfec0000000000001ULL
 #define OPA_LID_BASE	0x100000
@@ -42,7 +41,7 @@ EXPORT_SYMBOL_GPL(fabric_port_host);
 
 __be64 fabric_host_guid(const struct fabric *fabric, unsigned int host)
 {
-	return cpu_to_be64(GUID_BASE | fabric->subnet << 16 | host);
+	return cpu_to_be64(fabric->guid_base | host);
 }
 EXPORT_SYMBOL_GPL(fabric_host_guid);
 

@@ -9,6 +9,10 @@
 #define IB_GIDS		2
 #define MAX_SUBNET	127
 
+#define GUID_BASE		0x02fab00000000000ULL
+/* The SRP target listens on a node GUID, and service IDs that begin with 0x02 are the CM's. */
+#define MANAGED_GUID_BASE	0x00fab00000000000ULL
+
 static DEFINE_IDA(subnets);
 
 static void describe_data_path(struct ib_device *device, struct ib_device_attr *attr)
@@ -299,6 +303,7 @@ struct fabric *fabric_create(const struct fabric_config *config)
 	if (ret < 0)
 		goto free;
 	fabric->subnet = ret;
+	fabric->guid_base = (config->managed ? MANAGED_GUID_BASE : GUID_BASE) | ret << 16;
 	ret = fabric_link_start(fabric);
 	if (!ret)
 		return fabric;

@@ -77,6 +77,7 @@ struct fabric {
 	struct fabric_traits traits;
 	unsigned int pkeys;
 	u8 subnet;		/* keeps apart the addresses of fabrics that coexist */
+	u64 guid_base;
 	struct fabric_device *devices[FABRIC_MAX_DEVICES];
 	struct fabric_port ports[FABRIC_MAX_DEVICES * FABRIC_PORTS];
 	atomic_long_t counters[FABRIC_COUNTERS];

@@ -1,24 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# An SRP target that listens through rdma_cm. It needs storage.sh.
+# An SRP target. It needs storage.sh.
 
 no_scsi_host() {
 	! exists '/sys/class/scsi_host/*'
 }
 
-# srp_export INITIATOR: sets $guid and $group.
-srp_export() {
+scsi_round_trip() {
+	await exists '/sys/block/sd*/queue'
+	round_trip /dev/sd?
+}
+
+# srp_offer DEVICE INITIATOR: on its port 1. Sets $guid and $group.
+srp_offer() {
 	make_disk
 	load sd_mod
 	load ib_srpt
 	load ib_srp
-	guid=$(cut -d: -f5- /sys/class/infiniband/rxe0/ports/1/gids/0)
+	guid=$(cut -d: -f5- "/sys/class/infiniband/$1/ports/1/gids/0")
 	group=/sys/kernel/config/target/srpt/$guid/$guid
 	mkdir -p "$group"
 	lio_export "$group"
-	mkdir -p "$group/acls/$1/lun_0"
-	ln -s "$group/lun/lun_0" "$group/acls/$1/lun_0/disk"
+	mkdir -p "$group/acls/$2/lun_0"
+	ln -s "$group/lun/lun_0" "$group/acls/$2/lun_0/disk"
 	put 1 "$group/enable"
+}
+
+# srp_export INITIATOR: on rxe0, where it listens through rdma_cm.
+srp_export() {
+	srp_offer rxe0 "$1"
 	put 5555 /sys/kernel/config/target/srpt/discovery_auth/rdma_cm_port
 }
 

@@ -14,7 +14,7 @@ listening() {
 # counter GROUP/MESSAGE: the sum over all ports. MESSAGE may be a pattern.
 counter() {
 	# shellcheck disable=SC2086
-	awk '{ sum += $1 } END { print sum }' /sys/class/infiniband/*/ports/1/$1
+	awk '{ sum += $1 } END { print sum }' /sys/class/infiniband/*/ports/*/$1
 }
 
 # exceeds GROUP/MESSAGE NUMBER
