@@ -6,20 +6,20 @@
 #define TIMEOUT_UNIT_NS	4096ULL
 
 /* One end's view of a path. */
-struct path {
+struct qp_path {
 	struct fabric_port *port;
 	const struct rdma_ah_attr *ah;
 	u16 pkey_index;
 };
 
-static struct path primary(const struct fabric_data_qp *qp)
+static struct qp_path primary(const struct fabric_data_qp *qp)
 {
-	return (struct path) { fabric_qp_port(qp), &qp->attr.ah_attr, qp->attr.pkey_index };
+	return (struct qp_path) { fabric_qp_port(qp), &qp->attr.ah_attr, qp->attr.pkey_index };
 }
 
-static struct path alternate(const struct fabric_data_qp *qp)
+static struct qp_path alternate(const struct fabric_data_qp *qp)
 {
-	return (struct path) {
+	return (struct qp_path) {
 		to_fabric_port(qp->ib.device, qp->attr.alt_port_num),
 		&qp->attr.alt_ah_attr,
 		qp->attr.alt_pkey_index,
@@ -27,7 +27,7 @@ static struct path alternate(const struct fabric_data_qp *qp)
 }
 
 /* The receiver checks the source LID, path bits and all, against that of its own path. */
-static bool leads_to(struct path from, struct path to)
+static bool leads_to(struct qp_path from, struct qp_path to)
 {
 	return fabric_switch_route(from.port->fabric->sw, rdma_ah_get_dlid(from.ah)) == to.port &&
 	       fabric_source_lid(from.port, from.ah) == rdma_ah_get_dlid(to.ah) &&
@@ -35,7 +35,7 @@ static bool leads_to(struct path from, struct path to)
 				  fabric_port_pkey(to.port, to.pkey_index));
 }
 
-static bool joined(struct path one, struct path other)
+static bool joined(struct qp_path one, struct qp_path other)
 {
 	return leads_to(one, other) && leads_to(other, one);
 }

@@ -30,12 +30,15 @@ all_active() {
 	done
 }
 
-# opensm_start [OPTION...]: it has its own session, so that it outlives the case that starts it.
+# opensm_start [OPTION...]
 opensm_start() {
 	mkdir -p /tmp/osm
 	rm -f /tmp/osm/log
-	OSM_TMP_DIR=/tmp/osm OSM_CACHE_DIR=/tmp/osm setsid --fork opensm --guid "0x$(guid 0 1)" \
-		--log_file /tmp/osm/log -d2 --sweep 0 --pidfile /tmp/osm/pid "$@" >/dev/null
+	OSM_TMP_DIR=/tmp/osm OSM_CACHE_DIR=/tmp/osm opensm --guid "0x$(guid 0 1)" \
+		--log_file /tmp/osm/log -d2 --sweep 0 "$@" >/dev/null &
+	echo $! >/tmp/osm/pid
+	# A case's jobs end with it.
+	disown $!
 	await grep -qs 'SUBNET UP' /tmp/osm/log
 	await all_active
 }
