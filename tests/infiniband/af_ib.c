@@ -15,7 +15,8 @@
 
 #define SERVICE_PORT	7471
 #define RESOLVE_MS	5000
-#define PATIENCE	(60 * HZ)
+/* Longer than all the retries of a DREQ. */
+#define PATIENCE	(150 * HZ)
 
 static char *from = "", *to = "";
 static ushort from_pkey = IB_DEFAULT_PKEY_FULL, to_pkey = IB_DEFAULT_PKEY_FULL;
@@ -55,13 +56,21 @@ static struct end {
 static struct rdma_ud_param service;
 static DECLARE_WAIT_QUEUE_HEAD(progress);
 
+/* The stock CM offers a repeated SIDR_REQ as a new one. A non-zero result destroys @id. */
+static int answer_repeat(struct rdma_cm_id *id)
+{
+	if (sidr && server.id->qp)
+		rdma_accept(id, &(struct rdma_conn_param) { .qp_num = server.id->qp->qp_num });
+	return -EBUSY;
+}
+
 static int handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct end *end = id->context;
 
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		if (cmpxchg(&server.id, NULL, id))
-			return -EBUSY;
+			return answer_repeat(id);
 		end = &server;
 		id->context = end;
 	}

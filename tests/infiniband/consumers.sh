@@ -108,7 +108,7 @@ srp_refused() {
 	dmesg --clear
 	srp_admit "$(gid 0 2)"
 	srp_login && fail "it logged in"
-	dmesg | grep 'SRP LOGIN REJECTED, reason 0x00010006'
+	dmesg | grep 'SRP LOGIN.* REJECTED, reason 0x00010006'
 	await no_scsi_host
 	srp_remove
 }
@@ -144,10 +144,10 @@ nvme_checksum() {
 	nvme_remove
 }
 
-# af_ib [PARAMETER...]: see af_ib.c.
+# af_ib [PARAMETER...]: see af_ib.c. Busybox's insmod would hide a failure, by trying again.
 af_ib() {
-	busybox insmod /modules/ibcm_af_ib.ko from="$(gid 0 1)" to="$(gid 1 1)" "$@"
-	busybox rmmod ibcm_af_ib
+	insmod /modules/ibcm_af_ib.ko from="$(gid 0 1)" to="$(gid 1 1)" "$@"
+	rmmod ibcm_af_ib
 }
 
 # keep_reading DEVICE: reads may fail while the subnet changes.

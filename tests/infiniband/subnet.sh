@@ -118,5 +118,5 @@ ipoib_up() {
 
 # big_ping ADDRESS [OPTION...]: only connected mode can carry it whole.
 big_ping() {
-	ping -c 1 -W 30 -s 60000 -M 'do' "$@"
+	ping -c 1 -W 30 -s 60000 -M 'do' "$@" | grep 'bytes from'
 }
