@@ -11,7 +11,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm_ext.h>
 
-#define SERVICE_ID	cpu_to_be64(0x1000000000000002ULL)
+#define SERVICE_ID	cpu_to_be64(0x1100000000000001ULL)
 #define PORTS		2
 #define BLOCK_BYTES	4096
 #define BLOCK_INTERVAL	(HZ / 50)
@@ -39,6 +39,7 @@ struct end {
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
+	u32 psn;		/* the first that the queue pair expects */
 	struct block out, in;
 	struct ib_cm_id *listener;
 
@@ -176,7 +177,7 @@ static int connect(struct end *end, struct sa_path_rec *path)
 		.service_id = SERVICE_ID,
 		.qp_type = IB_QPT_RC,
 		.qp_num = end->qp->qp_num,
-		.starting_psn = get_random_u32() & 0xffffff,
+		.starting_psn = end->psn,
 		/* A queue pair migrates when these have been used up. */
 		.retry_count = 1,
 		.rnr_retry_count = 7,
@@ -207,9 +208,12 @@ static void find_path(struct work_struct *work)
 static int move_qp(struct end *end, struct ib_cm_id *id, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
-	int mask;
+	int mask, err;
 
-	return ib_cm_init_qp_attr(id, &attr, &mask) ?: ib_modify_qp(end->qp, &attr, mask);
+	err = ib_cm_init_qp_attr(id, &attr, &mask);
+	/* A server asks before its REP, when the CM does not know this number yet. */
+	attr.rq_psn = end->psn;
+	return err ?: ib_modify_qp(end->qp, &attr, mask);
 }
 
 /* After a successful APR, the attributes for RTS are the alternate path and IB_MIG_REARM. */
@@ -253,7 +257,7 @@ static int accept(struct end *end, struct ib_cm_id *id, u32 port)
 {
 	struct ib_cm_rep_param rep = {
 		.qp_num = end->qp->qp_num,
-		.starting_psn = get_random_u32() & 0xffffff,
+		.starting_psn = end->psn,
 		.rnr_retry_count = 7,
 	};
 
@@ -419,6 +423,7 @@ static int failover_add(struct ib_device *device)
 	if (!end)
 		return -ENOMEM;
 	end->device = device;
+	end->psn = get_random_u32() & 0xffffff;
 	end->is_client = !strcmp(dev_name(&device->dev), client);
 	spin_lock_init(&end->lock);
 	INIT_DELAYED_WORK(&end->find_path, find_path);
