@@ -17,7 +17,8 @@ no_connections() {
 	local connections=/sys/kernel/debug/ib_cm/connections lines
 
 	[[ $(<"$subnet/rc_qps") == 0 ]] || return 1
-	[[ $CM == ours ]] || return 0
+	# Stock does not list its connections.
+	[[ -e $connections ]] || return 0
 	mapfile lines <$connections
 	((${#lines[@]} == 1))
 }
