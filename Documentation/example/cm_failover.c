@@ -315,7 +315,11 @@ static int cm_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	case IB_CM_REQ_ERROR:
 	case IB_CM_REP_ERROR:
 	case IB_CM_REJ_RECEIVED:
-		dev_err(&end->device->dev, "failed to connect\n");
+		/* The server may not be listening yet. An ID that is idle again can be reused. */
+		if (!READ_ONCE(end->port))
+			later(end, &end->find_path, HZ);
+		else
+			dev_err(&end->device->dev, "failed to stay connected\n");
 		break;
 	default:
 		break;
