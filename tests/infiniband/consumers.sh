@@ -204,6 +204,8 @@ under_traffic() {
 	srp_logout
 	nvme disconnect --nqn disk
 	ip link set client1 down
+	# A DREQ to a LID that has gone never arrives, and IPoIB keeps an idle end for ten minutes.
+	ip -n server link set server1 down
 	nothing_left
 	nvme_remove
 	srp_remove

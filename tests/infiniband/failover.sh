@@ -4,7 +4,7 @@
 
 # said COUNT PATTERN: the kernel's log has that many such lines.
 said() {
-	[[ $(dmesg | grep -c -- "$2") == "$1" ]]
+	[[ $(dmesg | grep -c -- "$2" || :) == "$1" ]]
 }
 
 echoed_over() {
