@@ -154,7 +154,7 @@ af_ib() {
 # keep_reading DEVICE: reads may fail while the subnet changes.
 keep_reading() {
 	while [[ -e /tmp/traffic ]]; do
-		dd if="$1" of=/dev/null bs=64K count=4 iflag=direct status=none || :
+		dd if="$1" of=/dev/null bs=64K count=4 iflag=direct 2>/dev/null || :
 		sleep 1
 	done
 }
@@ -172,7 +172,7 @@ traffic_start() {
 	: >/tmp/traffic
 	keep_reading /dev/sd? &
 	keep_reading /dev/nvme*n1 &
-	ping -q -i 0.2 -s 60000 -M 'do' 10.1.0.2 &
+	ping -i 0.2 -s 60000 -M 'do' 10.1.0.2 &>/dev/null &
 	pinger=$!
 }
 

@@ -26,13 +26,23 @@ fail_over() {
 	opensm_sweep
 }
 
-# The example stops at the first block that is missing, repeated or changed.
-failover() {
+failover_start() {
 	dmesg --clear
 	load cm_failover client=fabric0 server="0x$(guid 1 1),0x$(guid 1 2)"
+}
+
+# The example stops at the first block that is missing, repeated or changed.
+failover_stop() {
+	echoes
+	said 0 'fabric.: failed'
+	echo "   $(</sys/module/cm_failover/parameters/echoed) blocks came back, intact and in order."
+	unload cm_failover
+}
+
+failover() {
+	failover_start
 	fail_over 1 2
 	fail_over 2 1
 	await said 4 'port 2 stands by'
-	said 0 'fabric.: failed'
-	unload cm_failover
+	failover_stop
 }

@@ -4,6 +4,8 @@
 # beneath either CM.
 
 . "$TOP/tests/system/traffic.sh"
+. "$TOP/tests/infiniband/subnet.sh"
+. "$TOP/tests/infiniband/failover.sh"
 tracing=/sys/kernel/tracing
 
 heading() {
@@ -22,6 +24,20 @@ show_lost_packet() {
 	show_rping
 	dropped veth0
 	tc qdisc del dev veth0 root
+}
+
+show_failover() {
+	unload rdma_rxe
+	load ib_umad
+	load ib_subnet
+	echo 0 >$subnet/add
+	echo 1 >$subnet/add
+	opensm_start
+	failover_start
+	fail_over 1 2
+	await said 2 'port 1 stands by'
+	dmesg --notime | sed -n 's/^infiniband fabric0:/   client:/p; s/^infiniband fabric1:/   server:/p'
+	failover_stop
 }
 
 # Or the packet that is lost could be a router solicitation.
@@ -51,3 +67,8 @@ load rdma_ucm
 refused 10.0.0.2 10.0.0.1
 echo
 "$TOP/tools/ibcm" why --role active
+
+heading "5. Native InfiniBand: two software adapters and a switch, under opensm. A connection loads
+   an alternate path with LAP and APR, which stock cannot do. Then the cable of port 1 is pulled,
+   and put back."
+show_failover
