@@ -134,7 +134,7 @@ void cm_handler_describe(ib_cm_handler handler, struct cm_record *record)
 
 	if (!handler)
 		return;
-	snprintf(record->handler, sizeof(record->handler), "%ps", handler);
+	cm_handler_name(handler, record->handler);
 	module = strstr(record->handler, " [");
 	if (!module)
 		return;

@@ -6,11 +6,13 @@
  */
 #include <linux/cgroup.h>
 #include <linux/hashtable.h>
+#include <linux/jhash.h>
+#include <linux/local_lock.h>
 #include <rdma/ib_verbs.h>
 
 #include "diag/owner.h"
 
-/* By pid, and read under RCU. Only an owner's first and last connection take the lock. */
+/* Read under RCU. Only an owner's first and last connection take the lock. */
 static DEFINE_HASHTABLE(cm_owners, 8);
 static DEFINE_SPINLOCK(cm_owners_lock);		/* inside any other */
 
@@ -22,9 +24,17 @@ static DEFINE_SPINLOCK(cm_owners_lock);		/* inside any other */
 #define cgroup_path(cgroup, buf, size)	BUILD_BUG()
 #endif
 
+/* A process can give itself any number of names, so the pid alone would make one long chain. */
+static u32 cm_owner_key(const char *name, pid_t pid, const struct cgroup *cgroup)
+{
+	return jhash(name, strnlen(name, sizeof_field(struct cm_owner, name) - 1),
+		     pid ^ hash_ptr(cgroup, 32));
+}
+
 static struct cm_owner *cm_owner_create(const char *name, pid_t pid, struct cgroup *cgroup)
 {
 	struct cm_owner *owner = kzalloc(sizeof(*owner), GFP_NOWAIT | __GFP_NOWARN);
+	u32 key = cm_owner_key(name, pid, cgroup);
 	unsigned long flags;
 
 	if (!owner)
@@ -35,7 +45,7 @@ static struct cm_owner *cm_owner_create(const char *name, pid_t pid, struct cgro
 	if (cgroup && cgroup_tryget(cgroup))
 		owner->cgroup = cgroup;
 	spin_lock_irqsave(&cm_owners_lock, flags);
-	hash_add_rcu(cm_owners, &owner->node, pid);
+	hash_add_rcu(cm_owners, &owner->node, key);
 	spin_unlock_irqrestore(&cm_owners_lock, flags);
 	return owner;
 }
@@ -43,9 +53,10 @@ static struct cm_owner *cm_owner_create(const char *name, pid_t pid, struct cgro
 /* Under RCU. Two callers may each make the same owner, which only costs the memory. */
 static struct cm_owner *cm_owner_get(const char *name, pid_t pid, struct cgroup *cgroup)
 {
+	u32 key = cm_owner_key(name, pid, cgroup);
 	struct cm_owner *owner;
 
-	hash_for_each_possible_rcu(cm_owners, owner, node, pid)
+	hash_for_each_possible_rcu(cm_owners, owner, node, key)
 		if (owner->pid == pid && owner->cgroup == cgroup &&
 		    !strncmp(owner->name, name, sizeof(owner->name) - 1) &&
 		    refcount_inc_not_zero(&owner->refs))
@@ -113,4 +124,37 @@ void cm_owner_describe(const struct cm_owner *owner, struct cm_owner_text *text)
 	text->pid = owner->pid;
 	if (IS_ENABLED(CONFIG_CGROUPS) && owner->cgroup)
 		cgroup_path(owner->cgroup, text->cgroup, sizeof(text->cgroup));
+}
+
+/*
+ * Naming a function searches all of its module's symbols, which would slow a burst of
+ * refusals. A name is kept only for one tick, since its module may be unloaded.
+ */
+struct cm_latest_name {
+	local_lock_t lock;
+	const void *handler;
+	u64 tick;
+	char text[CM_HANDLER_NAME_SIZE];
+};
+
+static DEFINE_PER_CPU(struct cm_latest_name, cm_latest_name) = {
+	.lock = INIT_LOCAL_LOCK(lock),
+};
+
+/* Any context. Writes "function [module]". */
+void cm_handler_name(const void *handler, char text[CM_HANDLER_NAME_SIZE])
+{
+	u64 tick = get_jiffies_64();
+	struct cm_latest_name *latest;
+	unsigned long flags;
+
+	local_lock_irqsave(&cm_latest_name.lock, flags);
+	latest = this_cpu_ptr(&cm_latest_name);
+	if (latest->handler != handler || latest->tick != tick) {
+		snprintf(latest->text, sizeof(latest->text), "%ps", handler);
+		latest->handler = handler;
+		latest->tick = tick;
+	}
+	strscpy(text, latest->text, CM_HANDLER_NAME_SIZE);
+	local_unlock_irqrestore(&cm_latest_name.lock, flags);
 }

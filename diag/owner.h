@@ -6,7 +6,8 @@
 #include <linux/refcount.h>
 #include <linux/sched.h>
 
-#define CM_CGROUP_PATH_SIZE 256
+#define CM_CGROUP_PATH_SIZE	256
+#define CM_HANDLER_NAME_SIZE	96
 
 struct cgroup;
 struct ib_device;
@@ -32,6 +33,7 @@ struct cm_owner *cm_owner_of_qp(struct ib_device *device, u32 qpn);
 struct cm_owner *cm_owner_of_caller(void);
 void cm_owner_free(struct cm_owner *owner);
 void cm_owner_describe(const struct cm_owner *owner, struct cm_owner_text *text);
+void cm_handler_name(const void *handler, char text[CM_HANDLER_NAME_SIZE]);
 
 /* Any context. @owner may be NULL. */
 static inline void cm_owner_put(struct cm_owner *owner)

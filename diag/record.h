@@ -8,7 +8,6 @@
 #include "diag/owner.h"
 
 #define CM_FAILURES		256
-#define CM_HANDLER_NAME_SIZE	96
 /* For a 64-bit field that has no value. */
 #define CM_UNKNOWN		U64_MAX
 
