@@ -110,7 +110,7 @@ static int cm_step_send(struct cm_conn *conn, struct cm_step *step, const union 
 	if (step->effects.msg == CM_PENDING_START)
 		return cm_pending_start(conn, &conn->msg, msg, step->ah, step->now);
 	/* A peer that has not been sent the REQ has no use for its REJ. */
-	if (conn->msg && !cm_pending_was_sent(conn->msg))
+	if (conn->msg && conn->msg->repair.type == CM_MSG_REQ && !conn->msg->posted)
 		return 0;
 	return cm_send_once(conn, msg, step->ah, step->now);
 }

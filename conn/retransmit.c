@@ -181,6 +181,7 @@ static int cm_pending_transmit(struct cm_pending *pending, enum cm_due copy, str
 	buf = cm_send_post(pending->conn, &packet, now);
 	if (!IS_ERR(buf)) {
 		pending->in_flight = buf;
+		pending->posted = true;
 		cm_conn_hold(pending->conn);
 	}
 	return cm_send_result(buf);

@@ -162,10 +162,15 @@ static void a_reader_waits_while_its_table_empties(struct kunit *test)
 	ssleep(20);
 	for (int i = 0; i < ARRAY_SIZE(files); i++) {
 		ssize_t rest = admin_read_on(files[i], text, sizeof(text));
+		int lines = 0;
 
-		/* No more than the end of the line that was begun. */
-		KUNIT_ASSERT_GE(test, rest, 0);
-		KUNIT_EXPECT_PTR_EQ(test, memchr(text, '\n', rest), rest ? text + rest - 1 : NULL);
+		/* The end of the line that was begun, and the one row that had been copied out. */
+		KUNIT_ASSERT_GT(test, rest, 0);
+		for (int at = 0; at < rest; at++)
+			lines += text[at] == '\n';
+		KUNIT_EXPECT_LE(test, lines, 2);
+		KUNIT_EXPECT_EQ(test, text[rest - 1], '\n');
+		KUNIT_EXPECT_EQ(test, admin_read_on(files[i], text, sizeof(text)), 0);
 	}
 }
 

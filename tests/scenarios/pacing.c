@@ -149,6 +149,25 @@ SCENARIO(destroying_an_unsent_req_sends_nothing, IDLE, IB | OURS)
 	check(s, peer_discards(s, REJ), sent);
 }
 
+/* A REQ that fails after its call has returned counts as lost. */
+SCENARIO(destroying_a_req_that_could_not_be_posted_sends_nothing, IDLE, IB | OURS)
+{
+	struct burst *burst = start_paced_burst(s);
+	unsigned int sent, late, i;
+
+	s->fate.post_error = -EIO;
+	settle();
+	sent = peer_discards(s, REQ);
+	msleep(BURST / 2 * PERIOD_MS);
+	check(s, peer_discards(s, REQ), 0);
+	s->fate.post_error = 0;
+	for (i = BURST; i--;)
+		endpoint_destroy(burst->eps[i]);
+	settle();
+	late = peer_discards(s, REQ);
+	check_range(s, peer_discards(s, REJ), sent, sent + late);
+}
+
 SCENARIO(paced_req_has_its_whole_time_from_when_it_is_sent, IDLE, IB | OURS)
 {
 	struct burst *burst = start_paced_burst(s);
