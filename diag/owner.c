@@ -7,7 +7,7 @@
 #include <linux/cgroup.h>
 #include <linux/hashtable.h>
 #include <linux/jhash.h>
-#include <linux/local_lock.h>
+#include <linux/percpu.h>
 #include <rdma/ib_verbs.h>
 
 #include "diag/owner.h"
@@ -131,30 +131,29 @@ void cm_owner_describe(const struct cm_owner *owner, struct cm_owner_text *text)
  * refusals. A name is kept only for one tick, since its module may be unloaded.
  */
 struct cm_latest_name {
-	local_lock_t lock;
+	spinlock_t lock;	/* inside any other; covers the rest */
 	const void *handler;
 	u64 tick;
 	char text[CM_HANDLER_NAME_SIZE];
 };
 
 static DEFINE_PER_CPU(struct cm_latest_name, cm_latest_name) = {
-	.lock = INIT_LOCAL_LOCK(lock),
+	.lock = __SPIN_LOCK_UNLOCKED(cm_latest_name.lock),
 };
 
 /* Any context. Writes "function [module]". */
 void cm_handler_name(const void *handler, char text[CM_HANDLER_NAME_SIZE])
 {
+	struct cm_latest_name *latest = raw_cpu_ptr(&cm_latest_name);
 	u64 tick = get_jiffies_64();
-	struct cm_latest_name *latest;
 	unsigned long flags;
 
-	local_lock_irqsave(&cm_latest_name.lock, flags);
-	latest = this_cpu_ptr(&cm_latest_name);
+	spin_lock_irqsave(&latest->lock, flags);
 	if (latest->handler != handler || latest->tick != tick) {
 		snprintf(latest->text, sizeof(latest->text), "%ps", handler);
 		latest->handler = handler;
 		latest->tick = tick;
 	}
 	strscpy(text, latest->text, CM_HANDLER_NAME_SIZE);
-	local_unlock_irqrestore(&cm_latest_name.lock, flags);
+	spin_unlock_irqrestore(&latest->lock, flags);
 }
