@@ -79,13 +79,20 @@ static void has_ended(struct scenario *s, const char *cause)
 SCENARIO(dead_peer_is_noticed, ESTABLISHED, IB | ROCE | ROCE6 | MLX5_ROCE | MLX4_ROCE | OURS)
 {
 	struct cast cast[] = { { s, ANSWERS }, {} };
+	ktime_t died;
 
 	quiet_for(s, 100 * PERIOD_MS);
 	turn_on(s, cast);
+	died = ktime_get();
 	cast[0] = (struct cast) { s, IGNORES };
-	play(s, cast, PROBES);
+	/* The count starts with the first silent probe, which may go at the very moment of death. */
+	react(cast, &peer_next(s, REP, 3 * PERIOD_MS)->packet);
+	play(s, cast, PROBES - 1);
+	msleep(PERIOD_MS * 9 / 10);
 	state_is(s, ESTABLISHED);
-	play(s, cast, 3);
+	msleep((PROBES + 3) * PERIOD_MS - ktime_ms_delta(ktime_get(), died));
+	state_is(s, DREQ_RCVD);
+	play(s, cast, 1);
 	check(s, cast[0].probes, ALL_COPIES);
 	has_ended(s, "peer dead");
 }
