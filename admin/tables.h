@@ -66,6 +66,7 @@ struct cm_reader {
 	const struct cm_table *table;
 	struct cm_row row;
 	bool has_row;
+
 	struct_group(place,
 		u32 index;
 		u32 device_serial;

@@ -306,6 +306,7 @@ static void cm_listener_note_shed(struct cm_listener *listener)
  */
 static long cm_listener_patience(const struct cm_listener *listener)
 {
+	/* A stale count only changes how long one request waits. */
 	if (data_race(listener->shares) > 1)
 		return CM_ROOM_PATIENCE_MIN;
 	return clamp_t(unsigned long, cm_listener_overload(listener) / CM_ROOM_PATIENCE_PARTS,

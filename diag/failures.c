@@ -7,7 +7,7 @@
 
 #include "diag/record.h"
 
-static_assert(CM_FAILURES <= U8_MAX + 1);
+static_assert(CM_FAILURES - 1 <= U8_MAX);
 
 /* A lock for each slot, so that failing connections do not queue for one. */
 static struct cm_failure_slot {

@@ -30,7 +30,7 @@ static struct sockaddr_in address(const char *text, int port)
 	struct sockaddr_in result = { .sin_family = AF_INET, .sin_port = htons(port) };
 
 	if (!inet_aton(text, &result.sin_addr))
-		errx(2, "not an address: %s", text);
+		errx(2, "%s is not IPv4", text);
 	return result;
 }
 

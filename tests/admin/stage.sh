@@ -32,6 +32,7 @@ listens() {
 }
 
 # start_client PORT [ADDRESS [OPTION...]]: as $client.
+# shellcheck disable=SC2034 # the caller reads it
 start_client() {
 	rping -c -I 10.0.0.1 -a "${2:-10.0.0.2}" -p "$1" "${@:3}" &
 	client=$!

@@ -156,7 +156,7 @@ static void await_place_on_wheel(void)
 
 	usleep_range(jiffies_to_usecs(ahead), jiffies_to_usecs(ahead));
 	while (time_before(jiffies, start))
-		usleep_range(100, 100);
+		usleep_range(100, 101);
 }
 
 static int connect_all(void)

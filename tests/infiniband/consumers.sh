@@ -146,6 +146,7 @@ nvme_checksum() {
 }
 
 # af_ib [PARAMETER...]: see af_ib.c. Busybox's insmod would hide a failure, by trying again.
+# shellcheck disable=SC2120 # the suite passes them
 af_ib() {
 	insmod /modules/ibcm_af_ib.ko from="$(gid 0 1)" to="$(gid 1 1)" "$@"
 	rmmod ibcm_af_ib

@@ -19,10 +19,10 @@ echoes() {
 fail_over() {
 	await said 2 "port $2 stands by"
 	echoes
-	echo "$1" >$subnet/unplug
+	echo "$1" >"$subnet/unplug"
 	await said 2 "migrated to port $2"
 	echoes
-	echo "$1" >$subnet/plug
+	echo "$1" >"$subnet/plug"
 	opensm_sweep
 }
 

@@ -127,7 +127,7 @@ static void connect_to_many_peers(unsigned int each)
 
 	for (i = 0; i < count / each && !failed; i++) {
 		expect(crowd_connect(client, STRANGER + i, SERVICE(0), each), ==, 0);
-		usleep_range(50, 50);
+		usleep_range(50, 51);
 	}
 	expect_established(client, count);
 	msleep(4 * PERIOD_MS);

@@ -19,7 +19,7 @@
 	CALL(ib_send_cm_dreq) CALL(ib_send_cm_drep) CALL(ib_send_cm_sidr_req)		\
 	CALL(ib_send_cm_sidr_rep) CALL(ib_cm_notify) CALL(ib_cm_init_qp_attr)
 
-#define MIXED_MEMBER(name) typeof(name) *name;
+#define MIXED_MEMBER(name) __typeof__(name) *name;
 #define MIXED_VALUE(name) name,
 
 struct mixed_calls {
