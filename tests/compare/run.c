@@ -154,7 +154,7 @@ static void await_place_on_wheel(void)
 	u32 place = siphash_2u32(load.seed, load.connects, &(siphash_key_t) {});
 	unsigned long ahead = (place - jiffies) % WHEEL_STEP, start = jiffies + ahead + 1;
 
-	usleep_range(jiffies_to_usecs(ahead), jiffies_to_usecs(ahead));
+	usleep_range(jiffies_to_usecs(ahead), jiffies_to_usecs(ahead) + 1);
 	while (time_before(jiffies, start))
 		usleep_range(100, 101);
 }

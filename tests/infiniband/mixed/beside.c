@@ -11,7 +11,7 @@ static char *adapter = "";
 module_param(adapter, charp, 0444);
 MODULE_PARM_DESC(adapter, "The one device to take");
 
-const struct mixed_calls beside_calls = { MIXED_CALLS(MIXED_VALUE) };
+const struct mixed_calls beside_calls = MIXED_CALLS;
 EXPORT_SYMBOL_GPL(beside_calls);
 
 static int (*add_to_ours)(struct ib_device *device);

@@ -4,11 +4,11 @@
 
 #include "mixed.h"
 
-static const struct mixed_calls stock_calls = { MIXED_CALLS(MIXED_VALUE) };
+static const struct mixed_calls stock_calls = MIXED_CALLS;
 
-#define EITHER(type, name, device, parameters, arguments)				\
-	__typeof__(name) either_##name;							\
-	type either_##name parameters							\
+#define EITHER(result_t, name, device, parameters, arguments)			\
+	typeof(name) either_##name;						\
+	result_t either_##name parameters						\
 	{										\
 		return (beside_takes(device) ? &beside_calls : &stock_calls)->name arguments; \
 	}										\

@@ -12,19 +12,31 @@
 
 #include <rdma/ib_cm.h>
 
-#define MIXED_CALLS(CALL)								\
-	CALL(ib_create_cm_id) CALL(ib_destroy_cm_id) CALL(ib_cm_listen)			\
-	CALL(ib_cm_insert_listen) CALL(ib_send_cm_req) CALL(ib_send_cm_rep)		\
-	CALL(ib_send_cm_rtu) CALL(ib_send_cm_mra) CALL(ib_send_cm_rej)			\
-	CALL(ib_send_cm_dreq) CALL(ib_send_cm_drep) CALL(ib_send_cm_sidr_req)		\
-	CALL(ib_send_cm_sidr_rep) CALL(ib_cm_notify) CALL(ib_cm_init_qp_attr)
-
-#define MIXED_MEMBER(name) __typeof__(name) *name;
-#define MIXED_VALUE(name) name,
-
 struct mixed_calls {
-	MIXED_CALLS(MIXED_MEMBER)
+	typeof(ib_create_cm_id) *ib_create_cm_id;
+	typeof(ib_destroy_cm_id) *ib_destroy_cm_id;
+	typeof(ib_cm_listen) *ib_cm_listen;
+	typeof(ib_cm_insert_listen) *ib_cm_insert_listen;
+	typeof(ib_send_cm_req) *ib_send_cm_req;
+	typeof(ib_send_cm_rep) *ib_send_cm_rep;
+	typeof(ib_send_cm_rtu) *ib_send_cm_rtu;
+	typeof(ib_send_cm_mra) *ib_send_cm_mra;
+	typeof(ib_send_cm_rej) *ib_send_cm_rej;
+	typeof(ib_send_cm_dreq) *ib_send_cm_dreq;
+	typeof(ib_send_cm_drep) *ib_send_cm_drep;
+	typeof(ib_send_cm_sidr_req) *ib_send_cm_sidr_req;
+	typeof(ib_send_cm_sidr_rep) *ib_send_cm_sidr_rep;
+	typeof(ib_cm_notify) *ib_cm_notify;
+	typeof(ib_cm_init_qp_attr) *ib_cm_init_qp_attr;
 };
+
+/* In the same order. Each module that uses this is linked against its own CM. */
+#define MIXED_CALLS { \
+	ib_create_cm_id, ib_destroy_cm_id, ib_cm_listen, ib_cm_insert_listen, ib_send_cm_req, \
+	ib_send_cm_rep, ib_send_cm_rtu, ib_send_cm_mra, ib_send_cm_rej, ib_send_cm_dreq, \
+	ib_send_cm_drep, ib_send_cm_sidr_req, ib_send_cm_sidr_rep, ib_cm_notify, \
+	ib_cm_init_qp_attr \
+}
 
 extern const struct mixed_calls beside_calls;
 bool beside_takes(struct ib_device *device);
