@@ -6,6 +6,7 @@ share it. The RDMA core knows those, and tells them through its own netlink inte
 """
 import collections
 import contextlib
+import functools
 import socket
 import struct
 from pathlib import Path
@@ -69,11 +70,12 @@ def listening_ids(nldev: netlink.Socket, index: bytes) -> Iterator[dict[int, byt
 def bindings() -> dict[tuple[str, str], list[Record]]:
     """By device and service, each address that is listened on, with its owner."""
     found = collections.defaultdict(list)
+    describe = functools.cache(process)
     with contextlib.closing(netlink.Socket(netlink.NETLINK_RDMA)) as nldev:
         for device in [dict(attributes(message)) for message in nldev.dump(NLDEV_GET)]:
             for fields in listening_ids(nldev, device[DEV_INDEX]):
                 address, service_id = bound_to(fields[RES_SRC_ADDR], number(fields[RES_PS]))
-                owner = process(number(fields[RES_PID])) if RES_PID in fields else {
+                owner = describe(number(fields[RES_PID])) if RES_PID in fields else {
                     "owner": text(fields.get(RES_KERN_NAME, b"")) or None, "pid": 0, "cgroup": None}
                 found[text(device[DEV_NAME]), service_name(service_id)].append(
                     {"address": address, **owner})

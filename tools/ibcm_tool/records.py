@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The module's tables, wherever they were read from, and how their values are shown."""
+import functools
 import re
 import time
 from typing import Any, NamedTuple, Optional
@@ -30,6 +31,7 @@ def service_name(service_id: int) -> str:
     return f"{space}:{service_id & 0xFFFF}" if space else f"0x{service_id:016x}"
 
 
+@functools.lru_cache(maxsize=4096)
 def printable(text: str, also: str = "") -> str:
     """Escapes all that a terminal might act on, and the characters of also."""
     return re.sub(f"[^ -~]|[\\0{re.escape(also)}]",
