@@ -32,6 +32,8 @@
 #define CM_TRIAL_DOUBLINGS	6
 /* Enough that a lossy network does not end connections, even among thousands of peers. */
 #define CM_MOST_COPIES		3U
+/* A peer with this many connections is asked more often. */
+#define CM_WATCH_MANY		64
 /* Between two runs of the worker, while it has connections to attend to. */
 #define CM_WATCH_PAUSE_US	2000
 
@@ -96,10 +98,15 @@ static void cm_watch_follow_settings(struct cm_watch *watch)
 	cm_watch_end_episode(watch);
 }
 
-/* The visits from one lead to the next. The rest of three periods is for the last round. */
-static unsigned int cm_watch_rest(void)
+/*
+ * The visits from one lead to the next. The rest of three periods is for the last round,
+ * which takes longer if there are many connections to end.
+ */
+static unsigned int cm_watch_rest(const struct cm_watch *watch)
 {
-	return cm_param(keepalive_probes) > CM_SWEEPS_TO_BELIEVE ? 5 : 3;
+	if (watch->count >= CM_WATCH_MANY || cm_param(keepalive_probes) <= CM_SWEEPS_TO_BELIEVE)
+		return 3;
+	return 5;
 }
 
 /* Turns go from the newest to the oldest, so that new connections cannot put off the others'. */
@@ -361,11 +368,12 @@ void cm_watch_join(struct cm_watched *entry, struct cm_peer *peer, bool passive)
 	bool first;
 
 	spin_lock(&watches->lock);
-	first = !watch->watches || list_empty(&watch->connections);
+	first = !watch->count;
 	if (first)
 		cm_watch_open(watch, watches, passive);
 	*entry = (struct cm_watched) { .watch = watch, .episode = watch->episode };
 	list_add_tail(&entry->link, &watch->connections);
+	watch->count++;
 	if (cm_param(keepalive_ms)) {
 		cm_watch_hear(watch, jiffies);
 		if (first)
@@ -389,7 +397,7 @@ void cm_watch_leave(struct cm_watched *entry)
 		cm_watch_advance_sweep(watch);
 	list_del(&entry->link);
 	entry->watch = NULL;
-	if (list_empty(&watch->connections)) {
+	if (!--watch->count) {
 		cm_watch_end_episode(watch);
 		list_del_init(&watch->busy);
 		list_del(&watch->in_slot);
@@ -459,11 +467,11 @@ bool cm_watch_note_answer(struct cm_watched *entry, unsigned long since)
 		watch->answers_probes = true;
 		cm_watch_end_episode(watch);
 		/* Peers that were first tried together must not stay together. */
-		watch->wait = 1 + get_random_u32() % cm_watch_rest();
+		watch->wait = 1 + get_random_u32() % cm_watch_rest(watch);
 	} else if (asked && entry == watch->lead) {
 		watch->lead = NULL;
 		if (!cm_watched_silence(cm_watch_oldest(watch)))
-			watch->wait += cm_watch_rest() - CM_VISITS_PER_PERIOD;
+			watch->wait += cm_watch_rest(watch) - CM_VISITS_PER_PERIOD;
 	}
 	spin_unlock(&watch->watches->lock);
 	return asked;

@@ -30,6 +30,7 @@ struct cm_watch {
 	struct cm_watched *turn;	/* the next to lead, after the oldest */
 	struct cm_watched *sweep;	/* the next that the sweep comes to */
 	unsigned long vouched_at;	/* jiffies when the oldest was last known to be alive */
+	u32 count;			/* of @connections */
 	u32 episode;			/* changes whenever earlier silence ceases to count */
 	u32 settings;			/* the port's, when this was last looked at */
 	u16 batch;			/* how many the sweep may take in this run of the worker */

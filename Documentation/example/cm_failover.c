@@ -5,9 +5,12 @@
  * sends numbered blocks and checks their echoes. All the while it keeps an alternate path loaded
  * between the two other ports, so that the adapters can migrate when a link fails.
  *
+ * It builds on Linux 6.1 and later.
+ *
  *   insmod cm_failover.ko client=mlx5_0 server=0x0002c90300001001,0x0002c90300001002
  */
 #include <linux/module.h>
+#include <linux/version.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm_ext.h>
 
@@ -132,7 +135,11 @@ struct path_query {
 	int status;
 };
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+static void path_found(int status, struct sa_path_rec *path, int count, void *context)
+#else
 static void path_found(int status, struct sa_path_rec *path, unsigned int count, void *context)
+#endif
 {
 	struct path_query *query = context;
 

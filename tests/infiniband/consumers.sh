@@ -40,8 +40,16 @@ cleanly() {
 	nothing_left
 }
 
+# The initiator has gone. Stock sends a destroyed connection's DREQ only once, so if that is lost,
+# the target keeps its end until it is removed.
+target_lets_go() {
+	[[ ${lost:-} == DREQ && $CM == stock && $VARIANT != ours_client ]] || nothing_left
+}
+
 # losing MESSAGE COMMAND...: the fabric loses the first such message.
 losing() {
+	local lost=$1
+
 	echo "${attribute_ids[$1]}" >"$subnet/lose"
 	cleanly "${@:2}"
 	[[ $(<"$subnet/lose") == 0 ]] || fail "no $1 was sent"
@@ -100,7 +108,7 @@ srp() {
 	through_cm rep srp_login
 	scsi_round_trip
 	srp_logout
-	nothing_left
+	target_lets_go
 	srp_remove
 }
 
@@ -141,7 +149,7 @@ nvme_checksum() {
 	nvme_connect 10.2.0.2 10.2.0.1
 	nvme_round_trip
 	nvme disconnect --nqn disk
-	nothing_left
+	target_lets_go
 	nvme_remove
 }
 

@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 # Ours on one adapter and stock on the other. mixed.h says how.
 
-# On the host: copies of the CM's consumers in $OUT, whose calls go to ibcm_either.
+# On the host: copies of the CM's consumers in $OUT, whose calls go to ibcm_either. They have no
+# versions for the new names, and so must have none at all.
 mixed_redirect() {
 	local directory module
 
@@ -11,7 +12,7 @@ mixed_redirect() {
 		"$directory/build/Module.symvers" >"$OUT/symbols"
 	for module in rdma_cm ib_ipoib ib_srp ib_srpt; do
 		xzcat "$(modinfo -b "$directory/root" -k "$(<"$directory/release")" -n $module)" >"$OUT/$module.ko"
-		objcopy --redefine-syms "$OUT/symbols" "$OUT/$module.ko"
+		objcopy --redefine-syms "$OUT/symbols" --remove-section __versions "$OUT/$module.ko"
 	done
 }
 
