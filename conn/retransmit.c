@@ -146,10 +146,14 @@ static enum cm_drop cm_pending_obstacle(struct cm_pending *pending, enum cm_due 
  * After an MRA a peer that falls silent is soon given up, unless the silence may
  * well be loss. Then it has all the time that stock would give it.
  */
-static bool cm_pending_keeps_service_time(struct cm_pending *pending, u64 now)
+static void cm_pending_reschedule(struct cm_pending *pending, enum cm_due copy, u64 now)
 {
-	return pending->schedule.service &&
-	       (cm_param(mra_extends_all) || cm_peer_loses_packets(pending->repair.peer, now));
+	struct cm_schedule *schedule = &pending->schedule;
+	bool lossy = schedule->service && cm_peer_loses_packets(pending->repair.peer, now);
+
+	if (copy == CM_DUE_REGULAR)
+		cm_schedule_sent(schedule, now, get_random_u8(), lossy || cm_param(mra_extends_all));
+	cm_schedule_plan_reminder(schedule, now, lossy);
 }
 
 /* A transmission that fails counts as a packet that was lost. */
@@ -167,9 +171,8 @@ static int cm_pending_transmit(struct cm_pending *pending, enum cm_due copy, str
 	struct ib_mad_send_buf *buf;
 
 	cm_pending_keep_ah(pending, ah);
-	if (copy == CM_DUE_REGULAR)
-		cm_schedule_sent(&pending->schedule, now, get_random_u8(),
-				 cm_pending_keeps_service_time(pending, now));
+	if (copy == CM_DUE_REGULAR || copy == CM_DUE_REMINDER)
+		cm_pending_reschedule(pending, copy, now);
 	if (obstacle) {
 		cm_send_drop(pending->conn, &pending->msg, obstacle, now);
 		cm_repair_skipped(&pending->repair, now);

@@ -5,6 +5,9 @@
  */
 #include "proto/schedule.h"
 
+/* Reminders divide an MRA's service time into this many waits. */
+#define CM_SERVICE_PARTS 4
+
 static u64 cm_later(u64 a, u64 b)
 {
 	return a > b ? a : b;
@@ -16,6 +19,7 @@ void cm_schedule_init(struct cm_schedule *schedule, u64 interval, u8 retries)
 	*schedule = (struct cm_schedule) {
 		.interval = interval,
 		.due = CM_NEVER,
+		.reminder = CM_NEVER,
 		.retries_left = retries,
 		.spare_retry = true,
 	};
@@ -40,7 +44,7 @@ void cm_schedule_start(struct cm_schedule *schedule, u64 now, u8 random, bool cr
 	cm_schedule_draw_jitter(schedule, random);
 }
 
-u64 cm_schedule_next(const struct cm_schedule *schedule)
+static u64 cm_schedule_next_regular(const struct cm_schedule *schedule)
 {
 	if (schedule->due == CM_NEVER)
 		return CM_NEVER;
@@ -48,10 +52,17 @@ u64 cm_schedule_next(const struct cm_schedule *schedule)
 			schedule->retries_left ? 0 : schedule->hold_until);
 }
 
+u64 cm_schedule_next(const struct cm_schedule *schedule)
+{
+	u64 regular = cm_schedule_next_regular(schedule);
+
+	return schedule->reminder < regular ? schedule->reminder : regular;
+}
+
 enum cm_due cm_schedule_due(const struct cm_schedule *schedule, u64 now)
 {
-	if (now < cm_schedule_next(schedule))
-		return CM_DUE_NOTHING;
+	if (now < cm_schedule_next_regular(schedule))
+		return now < schedule->reminder ? CM_DUE_NOTHING : CM_DUE_REMINDER;
 	return schedule->retries_left ? CM_DUE_REGULAR : CM_DUE_GIVE_UP;
 }
 
@@ -71,6 +82,19 @@ void cm_schedule_sent(struct cm_schedule *schedule, u64 now, u8 random, bool kee
 }
 
 /*
+ * A regular copy or a reminder has been sent @now. If it is lost, or the peer's answer is, the
+ * next comes a whole service time later. So a @lossy peer is asked more often, until its MRA
+ * shows that it still has the message.
+ */
+void cm_schedule_plan_reminder(struct cm_schedule *schedule, u64 now, bool lossy)
+{
+	u64 when = now + cm_later(schedule->service / CM_SERVICE_PARTS, schedule->interval);
+	bool has_room = when + schedule->interval < cm_schedule_next_regular(schedule);
+
+	schedule->reminder = lossy && has_room ? when : CM_NEVER;
+}
+
+/*
  * Without the early copy, the peer might first have got the message with the next
  * regular one, and so have sent an MRA only for the one after that. Had we let an
  * MRA postpone either, a lost answer would cost us a minute where stock loses seconds.
@@ -83,7 +107,8 @@ void cm_schedule_sent_early(struct cm_schedule *schedule)
 /* What is due waits for another interval, and uses up no retry. */
 void cm_schedule_postpone(struct cm_schedule *schedule, u64 now)
 {
-	schedule->due = now + schedule->interval;
+	schedule->due = cm_later(schedule->due, now + schedule->interval);
+	schedule->reminder = CM_NEVER;
 }
 
 /* An MRA asks for @service more. */
@@ -91,6 +116,7 @@ void cm_schedule_extend(struct cm_schedule *schedule, u64 now, u64 service)
 {
 	schedule->hold_until = cm_later(schedule->hold_until, now + service);
 	schedule->service = service;
+	schedule->reminder = CM_NEVER;
 	if (!schedule->firm_copies) {
 		schedule->due = cm_later(schedule->due, now + service);
 	} else if (schedule->firm_copies == 1 && schedule->spare_retry) {

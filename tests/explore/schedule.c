@@ -15,7 +15,7 @@
 struct trial {
 	u64 interval;
 	u8 retries, random;
-	bool late_timer, keep_service, crowd;
+	bool late_timer, keep_service, crowd, lossy;
 	int early_after;	/* this many regular copies, or never if negative */
 	int mra_after[MOST_MRAS];
 	u64 service;
@@ -24,7 +24,7 @@ struct trial {
 /* Times since the first transmission. Giving up is the last of the regular ones. */
 struct outcome {
 	u64 regular[MOST_COPIES], mra[MOST_MRAS];
-	int regulars, mras;
+	int regulars, mras, reminders;
 };
 
 /* As a connection's timer does. */
@@ -52,12 +52,20 @@ static void run(const struct trial *trial, struct outcome *out)
 		if (!expect(next != CM_NEVER && due, "something is due when the timer fires"))
 			return;
 
+		if (due == CM_DUE_REMINDER) {
+			if (!expect(trial->lossy && out->mras && ++out->reminders <= 4 * out->regulars,
+				    "only a lossy peer is reminded, after an MRA, and a few times in each wait"))
+				return;
+			cm_schedule_plan_reminder(&schedule, now, true);
+			continue;
+		}
 		out->regular[out->regulars++] = now - START;
 		if (due == CM_DUE_GIVE_UP)
 			return;
 		/* The jitter swings between its extremes. */
 		cm_schedule_sent(&schedule, now, out->regulars % 2 ? ~trial->random : trial->random,
 				 trial->keep_service);
+		cm_schedule_plan_reminder(&schedule, now, trial->lossy);
 	}
 }
 
@@ -122,6 +130,7 @@ static void report(const struct trial *trial, const struct outcome *out)
 	printf("FAILED in the schedule: %s\n", broken);
 	printf("  interval %llu us, MRA service time %llu us%s\n", trial->interval, trial->service,
 	       trial->keep_service ? " for every wait" : "");
+	printf("  %d reminders\n", out->reminders);
 	printf("  %d retries, an early copy after %d, random byte %d, %s timer\n", trial->retries,
 	       trial->early_after, trial->random, trial->late_timer ? "late" : "punctual");
 	print_times("MRAs", out->mra, out->mras);
@@ -160,12 +169,13 @@ static void try_interval(u64 interval)
 	static const u8 retries[] = { 0, 1, 2, 7, 15 };
 	struct trial trial = { .interval = interval, .mra_after = { -1, -1 } };
 
-	for (size_t digits = 0; digits < 16 * ARRAY_SIZE(retries); digits++) {
+	for (size_t digits = 0; digits < 32 * ARRAY_SIZE(retries); digits++) {
 		trial.random = digits & 1 ? 255 : 0;
 		trial.late_timer = digits & 2;
 		trial.keep_service = digits & 4;
 		trial.crowd = digits & 8;
-		trial.retries = retries[digits / 16];
+		trial.lossy = digits & 16;
+		trial.retries = retries[digits / 32];
 		for (trial.early_after = -1; trial.early_after <= trial.retries; trial.early_after++)
 			try(trial, 0);
 	}

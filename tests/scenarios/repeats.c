@@ -217,6 +217,25 @@ SCENARIO(provoked_mra_can_lengthen_the_later_waits, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
+/* An MRA that comes only for the second regular copy shows that a packet was lost. */
+SCENARIO(lossy_peer_is_reminded_until_it_sends_another_mra, IDLE, IB | OURS)
+{
+	const unsigned int service = 4 * MRA_MS + ACTIVE_TIMEWAIT;
+
+	s->req.max_cm_retries = 15;
+	ok(s, ib_send_cm_req(s->id, &s->req));
+	peer_gets(s, REQ, { MAX_CM_RETRIES, 15 });
+	s->stage = REQ_SENT;
+	peer_gets_again(s, 2, ACTIVE_INTERVAL);
+	peer_sends(s, MRA, { ABOUT, OF_REQ }, { SERVICE_TIMEOUT, 24 });
+	consumer_gets(s, MRA_RECEIVED, MRA_REQ_RCVD);
+	peer_gets_again(s, 1, service);
+	peer_gets_again(s, 2, service / 4);
+	peer_duplicates(s, MRA, { ABOUT, OF_REQ }, { SERVICE_TIMEOUT, 24 });
+	peer_gets_again(s, 1, service);
+	stop_watching(s);
+}
+
 /* A stock server has forgotten a request that it rejected, and may accept an early copy. */
 SCENARIO(accepted_copy_of_a_rejected_req_is_not_left_half_open, IDLE, IB | ROCE | OURS)
 {
