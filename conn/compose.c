@@ -106,7 +106,7 @@ static int cm_step_send(struct cm_conn *conn, struct cm_step *step, const union 
 {
 	cm_trace_send(&conn->id, msg);
 	if (step->effects.lap_msg == CM_PENDING_START)
-		return cm_pending_start(conn, &conn->lap_msg, msg, step->ah, step->now);
+		return cm_pending_start(conn, &conn->alt->lap_msg, msg, step->ah, step->now);
 	if (step->effects.msg == CM_PENDING_START)
 		return cm_pending_start(conn, &conn->msg, msg, step->ah, step->now);
 	/* A peer that has not been sent the REQ has no use for its REJ. */

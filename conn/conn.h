@@ -16,6 +16,7 @@
 
 struct cm_challenge;
 struct cm_event;
+struct cm_pending;
 
 /* What the two ends have agreed for our queue pair, in the order that packs best. */
 struct cm_qp {
@@ -39,6 +40,7 @@ struct cm_alt {
 	struct cm_addr former;	/* the primary, before the peer moved */
 	bool loaded;		/* @addr is the alternate */
 	bool by_lap;		/* and came after the QP was set up */
+	struct cm_pending *lap_msg;
 
 	/* The peer's latest LAP, and our MRA or APR for it. */
 	__be64 tid;
@@ -64,6 +66,8 @@ struct cm_pending {
 /*
  * The references in @keys are one for not being DEAD, and one for each of the timer,
  * a queued work item, a send in flight, the listener and a lookup.
+ *
+ * At 744 bytes, eleven fit in two pages. One more field costs a tenth more memory.
  */
 struct cm_conn {
 	struct ib_cm_id id;
@@ -72,12 +76,13 @@ struct cm_conn {
 	spinlock_t lock;		/* held with interrupts off; covers all below */
 	enum cm_state state : 8;
 	enum cm_lap_state lap_state : 8;
-	bool destroyed;			/* the consumer has let go */
-	bool id_used;			/* a request has had id.local_id, so the next needs another */
+	bool destroyed : 1;		/* the consumer has let go */
+	bool id_used : 1;		/* a request has had id.local_id, so the next needs another */
+	bool delivering : 1;		/* a worker has its events, or will come for them */
+	bool in_handler : 1;
 	struct cm_keys keys;
 	unsigned long since;		/* jiffies at the last change of state */
 	struct cm_pending *msg;		/* a REQ, REP, DREQ or SIDR_REQ */
-	struct cm_pending *lap_msg;
 	struct cm_listener *listener;	/* in LISTEN; under the listener table's lock instead */
 	struct cm_admission admission;
 	struct list_head link;		/* in the device, while there is an address */
@@ -106,7 +111,7 @@ struct cm_conn {
 		enum cm_cause loss : 8;		/* why keepalive has given it up, if it has */
 		bool mra_due;			/* a delayed MRA is to be sent at @expires */
 		u16 source_port;		/* of rdma_cm's client */
-		u32 counted_port;		/* the first that the attempt used */
+		u16 counted_port;		/* the first that the attempt used */
 		struct cm_history history;
 	);
 
@@ -118,8 +123,6 @@ struct cm_conn {
 
 	struct list_head events;
 	struct completion *destroyer;	/* waits for the running handler */
-	bool delivering;		/* a worker has its events, or will come for them */
-	bool in_handler;
 	union {				/* batch.c has these while @delivering */
 		struct list_head ready;
 		struct work_struct event_work;
@@ -161,6 +164,12 @@ static inline bool cm_step_accepted(const struct cm_step *step)
 static inline struct cm_conn *cm_conn_of(struct ib_cm_id *id)
 {
 	return container_of(id, struct cm_conn, id);
+}
+
+/* Our LAP that awaits an answer, or NULL. */
+static inline struct cm_pending *cm_conn_lap_msg(const struct cm_conn *conn)
+{
+	return conn->alt ? conn->alt->lap_msg : NULL;
 }
 
 /* Returns NULL for a timewait record, and for NULL. */

@@ -409,7 +409,7 @@ void cm_pending_completed(struct cm_conn *conn, const struct ib_mad_send_buf *bu
 
 	spin_lock_irqsave(&conn->lock, flags);
 	cm_pending_note_completion(conn->msg, buf, status);
-	cm_pending_note_completion(conn->lap_msg, buf, status);
+	cm_pending_note_completion(cm_conn_lap_msg(conn), buf, status);
 	spin_unlock_irqrestore(&conn->lock, flags);
 	cm_conn_put(conn);
 }

@@ -177,7 +177,7 @@ static void cm_step_move(struct cm_conn *conn, struct cm_step *step)
 	WRITE_ONCE(conn->id.state, next < CM_LINGER ? next - 1 : IB_CM_IDLE);
 	WRITE_ONCE(conn->id.lap_state, next_lap - 1);
 
-	if (!conn->msg && !conn->lap_msg && !cm_state_in(next, CM_EXPIRING) &&
+	if (!conn->msg && !cm_conn_lap_msg(conn) && !cm_state_in(next, CM_EXPIRING) &&
 	    timer_pending(&conn->timer))
 		cm_conn_stop_timer(conn);
 	if (next == former)
@@ -274,7 +274,7 @@ int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
 	if (effects->msg)
 		cm_step_change_pending(conn, step, &conn->msg, effects->msg);
 	if (effects->lap_msg)
-		cm_step_change_pending(conn, step, &conn->lap_msg, effects->lap_msg);
+		cm_step_change_pending(conn, step, &conn->alt->lap_msg, effects->lap_msg);
 	if (effects->alt)
 		cm_step_change_alt(conn, step);
 	cm_step_move(conn, step);

@@ -31,7 +31,7 @@ static void cm_timer_give_up(struct cm_conn *conn, struct cm_pending *pending, u
 	step.event->ib.param.send_status = pending->error;
 	cm_trace_send_error(&conn->id, pending->error);
 
-	if (pending == conn->lap_msg)
+	if (pending == cm_conn_lap_msg(conn))
 		cm_step_run(conn, &step, CM_ON_LAP_FAILED);
 	else
 		cm_step_run(conn, &step, timeout ? CM_ON_TIMEOUT : CM_ON_SEND_ERROR);
@@ -93,7 +93,7 @@ static enum cm_ah_need cm_timer_serve(struct cm_conn *conn, struct cm_ah *made)
 	if (conn->state == CM_MRA_REQ_SENT && conn->mra_due)
 		return cm_timer_serve_mra(conn, made, now);
 	/* A LAP is pending only in ESTABLISHED, where no other message is. */
-	need = cm_timer_serve_pending(conn, conn->msg ?: conn->lap_msg, made, now);
+	need = cm_timer_serve_pending(conn, conn->msg ?: cm_conn_lap_msg(conn), made, now);
 	if (cm_state_in(conn->state, CM_EXPIRING))
 		cm_timer_serve_expiry(conn, now);
 	return need;

@@ -51,7 +51,7 @@ bool cm_challenge_is_peer(const struct cm_conn *conn, const struct cm_rx *rx)
 /* Our comm IDs are random, so whoever has ours and the TID has seen the pending message. */
 static bool cm_challenge_is_answer(const struct cm_conn *conn, const union cm_msg *msg)
 {
-	const struct cm_pending *pending = conn->msg ?: conn->lap_msg;
+	const struct cm_pending *pending = conn->msg ?: cm_conn_lap_msg(conn);
 	enum cm_msg_type type = cm_msg_type(msg);
 
 	return pending && type != CM_MSG_DREQ && type != CM_MSG_LAP &&

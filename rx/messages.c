@@ -365,7 +365,7 @@ void cm_recv_apr(struct cm_rx *rx)
 	struct cm_conn *conn;
 
 	conn = cm_begin_paired(rx, &step, accepted ? CM_RX_APR_ACCEPTED : CM_RX_APR_REFUSED);
-	if (conn && conn->lap_msg && conn->lap_msg->msg.hdr.tid != rx->msg->hdr.tid)
+	if (conn && cm_conn_lap_msg(conn) && conn->alt->lap_msg->msg.hdr.tid != rx->msg->hdr.tid)
 		cm_rx_refuse(rx, conn, CM_DROP_WRONG_TID);
 	else if (conn)
 		cm_rx_commit(rx, conn, &step);
