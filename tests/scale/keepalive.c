@@ -108,7 +108,8 @@ static void restart_and_connect(unsigned int anew)
 	connect_to_one_peer(near_client, anew);
 	expect_all_to_end(2 * NOTICE_MS);
 	expect(atomic_read(&near_client->disconnected), ==, 0);
-	expect(packets_in(10 * PERIOD_MS), <=, 10);
+	/* The doubt is over: a probe and its answer every 1.5 periods, or 2.5 if few are left. */
+	expect(packets_in(10 * PERIOD_MS), <=, anew < 64 ? 10 : 14);
 }
 
 static void one_peer_restarts(void)
