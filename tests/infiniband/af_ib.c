@@ -210,9 +210,13 @@ static int post_receive(void)
 
 static int accept(void)
 {
-	return create_qp(&server) ?: post_receive() ?:
-	       rdma_accept(server.id, &(struct rdma_conn_param) {}) ?:
-	       expect(&client, RDMA_CM_EVENT_ESTABLISHED) ?:
+	int err;
+
+	rdma_lock_handler(server.id);
+	err = create_qp(&server) ?: post_receive() ?:
+	      rdma_accept(server.id, &(struct rdma_conn_param) {});
+	rdma_unlock_handler(server.id);
+	return err ?: expect(&client, RDMA_CM_EVENT_ESTABLISHED) ?:
 	       sidr ? 0 : expect(&server, RDMA_CM_EVENT_ESTABLISHED);
 }
 
