@@ -227,6 +227,28 @@ static u64 cm_repair_go_ahead(struct cm_repair *repair, struct cm_repair_entry *
 	return now;
 }
 
+/*
+ * Nothing paces RTUs, so those of a large burst can overflow our receive ring. The round trip
+ * is then mostly the burst's own length, and a whole time-out would double that. A REP can be
+ * repeated sooner than a REQ, since no consumer sees the copy. Returns when to look again.
+ */
+static u64 cm_repair_hasten_rep(struct cm_repair *repair, struct cm_repair_entry *entry, u64 now)
+{
+	u64 when;
+
+	if (entry->type != CM_MSG_REP || entry->copies || entry->skipped ||
+	    cm_entry_peer_is_silent(entry))
+		return CM_NEVER;
+	when = max(entry->last_sent + cm_rtt_overtaken_timeout(&entry->peer->rtt),
+		   entry->peer->copies_resume_at);
+	if (now < when)
+		return when;
+	if (!cm_budget_take_repair(&repair->budget, now))
+		return CM_NEVER;
+	cm_entry_grant(entry);
+	return now;
+}
+
 /* Deals with the head of the queue. Returns when to look again. */
 static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 {
@@ -239,8 +261,12 @@ static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 		return CM_NEVER;
 	lossy = cm_budget_is_lossy(&repair->budget, now);
 	oldest = cm_entry_of(first);
-	if (now < oldest->due)
-		return min(oldest->due, lossy ? cm_repair_go_ahead(repair, oldest, now) : CM_NEVER);
+	if (now < oldest->due) {
+		next = cm_repair_hasten_rep(repair, oldest, now);
+		if (next > now && lossy)
+			next = min(next, cm_repair_go_ahead(repair, oldest, now));
+		return min(next, oldest->due);
+	}
 	if (!cm_entry_is_ready(oldest, now))
 		return now;
 	if (cm_entry_is_overtaken(oldest) && cm_budget_take_repair(&repair->budget, now)) {

@@ -80,6 +80,12 @@ u64 cm_rtt_timeout(const struct cm_rtt *rtt)
 	return cm_max(rtt->mean + cm_max(4 * rtt->deviation, rtt->mean), CM_RTO_MIN);
 }
 
+/* For a message that a later one has overtaken, and which is therefore not just in the next batch. */
+u64 cm_rtt_overtaken_timeout(const struct cm_rtt *rtt)
+{
+	return cm_max(rtt->mean + cm_max(4 * rtt->deviation, rtt->mean / 8), CM_RTO_MIN);
+}
+
 static bool cm_budget_remembers_loss(const struct cm_budget *budget, u64 now)
 {
 	return budget->losses && now < budget->loss_at + CM_LOSS_MEMORY;

@@ -26,6 +26,7 @@ struct cm_budget {
 void cm_rtt_sample(struct cm_rtt *rtt, u64 sample);
 void cm_rtt_shrink(struct cm_rtt *rtt, u64 sample);
 u64 cm_rtt_timeout(const struct cm_rtt *rtt);
+u64 cm_rtt_overtaken_timeout(const struct cm_rtt *rtt);
 
 void cm_budget_note_message(struct cm_budget *budget, u64 now);
 void cm_budget_note_end(struct cm_budget *budget);
