@@ -69,6 +69,32 @@ SCENARIO(overtaken_req_is_repeated, IDLE, IB | ROCE | OURS)
 	stop_watching(s);
 }
 
+static void connect_with_slow_rtu(struct scenario *s, unsigned int ms)
+{
+	reach(s, REP_SENT);
+	quiet_for(s, ms);
+	proceed(s, PASSIVE);
+}
+
+/* The whole time-out would be two round trips. */
+SCENARIO(overtaken_rep_is_repeated_soon_after_one_round_trip, IDLE, IB | OURS)
+{
+	const unsigned int round_trip_ms = 400;
+	const struct arrival *copy;
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	for (i = 0; i < 20; i++)
+		connect_with_slow_rtu(another(s), round_trip_ms);
+	admin_set_param(s->test, "fast_retry", 1);
+	reach(s, REP_SENT);
+	connect_with_slow_rtu(another(s), round_trip_ms);
+	copy = peer_next(s, REP, round_trip_ms / 2);
+	ok(s, !copy);
+	check(s, wire_get(&copy->packet, LOCAL_ID), s->local_id);
+	stop_watching(s);
+}
+
 SCENARIO(reqs_that_are_answered_in_order_have_no_copies, IDLE, IB | OURS)
 {
 	const struct arrival *reqs[CROWD];
