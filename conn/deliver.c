@@ -97,8 +97,8 @@ static struct cm_event *cm_deliver_next(struct cm_conn *conn)
 	event = list_first_entry_or_null(&conn->events, struct cm_event, link);
 	if (event)
 		list_del(&event->link);
-	conn->in_handler = event;
-	conn->delivering = event;
+	conn->in_handler = !!event;
+	conn->delivering = !!event;
 	spin_unlock_irq(&conn->lock);
 	return event;
 }

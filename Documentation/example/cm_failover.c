@@ -10,7 +10,6 @@
  *   insmod cm_failover.ko client=mlx5_0 server=0x0002c90300001001,0x0002c90300001002
  */
 #include <linux/module.h>
-#include <linux/version.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm_ext.h>
 
@@ -135,7 +134,7 @@ struct path_query {
 	int status;
 };
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#ifdef HAVE_SIGNED_PATH_COUNT
 static void path_found(int status, struct sa_path_rec *path, int count, void *context)
 #else
 static void path_found(int status, struct sa_path_rec *path, unsigned int count, void *context)
