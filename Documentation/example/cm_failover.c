@@ -58,9 +58,12 @@ static struct ib_sa_client sa_client;
 
 static void later(struct end *end, struct delayed_work *work, unsigned long delay)
 {
-	guard(spinlock_irqsave)(&end->lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&end->lock, flags);
 	if (!end->stopping)
 		queue_delayed_work(system_long_wq, work, delay);
+	spin_unlock_irqrestore(&end->lock, flags);
 }
 
 /* The data. One block is under way at a time, so each end needs one buffer for each direction. */
@@ -372,7 +375,10 @@ static int create_queues(struct end *end)
 		.qp_context = end,
 		.send_cq = end->cq,
 		.recv_cq = end->cq,
-		.cap = { .max_send_wr = 4, .max_recv_wr = 4, .max_send_sge = 1, .max_recv_sge = 1 },
+		.cap.max_send_wr = 4,
+		.cap.max_recv_wr = 4,
+		.cap.max_send_sge = 1,
+		.cap.max_recv_sge = 1,
 		.qp_type = IB_QPT_RC,
 	});
 	return PTR_ERR_OR_ZERO(end->qp) ?: map_block(end, &end->out, sent) ?:

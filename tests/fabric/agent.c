@@ -200,14 +200,16 @@ static int process_mad(struct ib_device *device, int mad_flags, u32 num, const s
 {
 	const struct ib_smp *request = (const void *)in;
 	struct ib_smp *response = (void *)out;
+	unsigned long flags;
 
 	if (!is_for_us(request))
 		return IB_MAD_RESULT_SUCCESS;
 
-	guard(spinlock_irqsave)(&to_fabric_switch(device)->lock);
+	spin_lock_irqsave(&to_fabric_switch(device)->lock, flags);
 	*response = *request;
 	memset(response->data, 0, sizeof(response->data));
 	fabric_smp_answer(response, serve(device, num, request, response->data));
+	spin_unlock_irqrestore(&to_fabric_switch(device)->lock, flags);
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 

@@ -42,11 +42,13 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pa
 static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 {
 	struct fabric_switch *sw = to_fabric_switch(mr->device);
+	unsigned long flags;
 
 	xa_erase(&sw->mrs, mr->lkey >> KEY_SHIFT);
 	/* A copy that has found the region holds this lock. */
-	guard(spinlock_irqsave)(&sw->lock);
+	spin_lock_irqsave(&sw->lock, flags);
 	kfree(to_mr(mr));
+	spin_unlock_irqrestore(&sw->lock, flags);
 	return 0;
 }
 

@@ -72,9 +72,11 @@ static void run_sends(struct fabric_data_qp *qp)
 static void retry_sends(struct work_struct *work)
 {
 	struct fabric_data_qp *qp = container_of(work, struct fabric_data_qp, retry.work);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
+	spin_lock_irqsave(&qp->sw->lock, flags);
 	run_sends(qp);
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
 }
 
 /* The consumer's handler runs later, since it may call the verbs. */
@@ -137,10 +139,11 @@ static void discard_completions(struct ib_cq *ib, struct ib_qp *qp)
 	unsigned int left;
 	struct ib_wc wc;
 
-	guard(spinlock)(&cq->lock);
+	spin_lock(&cq->lock);
 	for (left = kfifo_len(&cq->entries); left && kfifo_get(&cq->entries, &wc); left--)
 		if (wc.qp != qp)
 			kfifo_put(&cq->entries, wc);
+	spin_unlock(&cq->lock);
 }
 
 static void reset(struct fabric_data_qp *qp)
@@ -218,15 +221,12 @@ static void take_attributes(struct ib_qp_attr *own, const struct ib_qp_attr *att
 			       (const void *)attr + attributes[i].offset, attributes[i].size);
 }
 
-static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+static int modify_data_qp(struct fabric_data_qp *qp, struct ib_qp_attr *attr, int mask)
 {
-	struct fabric_data_qp *qp = to_data_qp(ib);
+	struct ib_qp *ib = &qp->ib;
 	enum ib_qp_state state;
 
-	if (ib->qp_type == IB_QPT_GSI)
-		return fabric_verbs.modify_qp(ib, attr, mask, udata);
-
-	guard(spinlock_irqsave)(&qp->sw->lock);
+	lockdep_assert_held(&qp->sw->lock);
 	state = mask & IB_QP_STATE ? attr->qp_state : qp->attr.qp_state;
 	if (!ib_modify_qp_is_ok(qp->attr.qp_state, state, ib->qp_type, mask) ||
 	    (mask & IB_QP_PORT && !rdma_is_port_valid(ib->device, attr->port_num)) ||
@@ -246,20 +246,37 @@ static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask, struct
 	return 0;
 }
 
+static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct fabric_data_qp *qp = to_data_qp(ib);
+	unsigned long flags;
+	int err;
+
+	if (ib->qp_type == IB_QPT_GSI)
+		return fabric_verbs.modify_qp(ib, attr, mask, udata);
+
+	spin_lock_irqsave(&qp->sw->lock, flags);
+	err = modify_data_qp(qp, attr, mask);
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
+	return err;
+}
+
 static int query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
 	struct fabric_data_qp *qp = to_data_qp(ib);
+	unsigned long flags;
 
 	if (ib->qp_type == IB_QPT_GSI)
 		return -EOPNOTSUPP;
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
+	spin_lock_irqsave(&qp->sw->lock, flags);
 	*attr = qp->attr;
 	/* The references to these are the core's, and not the caller's. */
 	attr->ah_attr.grh.sgid_attr = NULL;
 	attr->alt_ah_attr.grh.sgid_attr = NULL;
 	init->cap = attr->cap;
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
 	return 0;
 }
 
@@ -307,11 +324,12 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	struct fabric_data_qp *qp = to_data_qp(ib);
 	bool awaiting_retry;
 	int err = 0;
+	unsigned long flags;
 
 	if (ib->qp_type == IB_QPT_GSI)
 		return fabric_verbs.post_send(ib, wr, bad);
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
+	spin_lock_irqsave(&qp->sw->lock, flags);
 	awaiting_retry = !list_empty(&qp->sends);
 	for (; wr && !err; wr = wr->next) {
 		*bad = wr;
@@ -319,30 +337,41 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	}
 	if (!awaiting_retry)
 		run_sends(qp);
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
 	return err;
+}
+
+static int queue_receive(struct fabric_data_qp *qp, const struct ib_recv_wr *wr)
+{
+	struct fabric_wqe *wqe;
+
+	if (qp->attr.qp_state == IB_QPS_RESET)
+		return -EINVAL;
+	wqe = queue_wqe(&qp->receives, wr->wr_id, wr->sg_list, wr->num_sge);
+	if (!wqe)
+		return -ENOMEM;
+	wqe->wc.opcode = IB_WC_RECV;
+	if (qp->attr.qp_state == IB_QPS_ERR)
+		flush_queues(qp);
+	return 0;
 }
 
 static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad)
 {
 	struct fabric_data_qp *qp = to_data_qp(ib);
-	struct fabric_wqe *wqe;
+	unsigned long flags;
+	int err = 0;
 
 	if (ib->qp_type == IB_QPT_GSI)
 		return fabric_verbs.post_recv(ib, wr, bad);
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
-	for (; wr; wr = wr->next) {
+	spin_lock_irqsave(&qp->sw->lock, flags);
+	for (; wr && !err; wr = wr->next) {
 		*bad = wr;
-		if (qp->attr.qp_state == IB_QPS_RESET)
-			return -EINVAL;
-		wqe = queue_wqe(&qp->receives, wr->wr_id, wr->sg_list, wr->num_sge);
-		if (!wqe)
-			return -ENOMEM;
-		wqe->wc.opcode = IB_WC_RECV;
-		if (qp->attr.qp_state == IB_QPS_ERR)
-			flush_queues(qp);
+		err = queue_receive(qp, wr);
 	}
-	return 0;
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
+	return err;
 }
 
 const struct ib_device_ops fabric_qp_ops = {

@@ -138,10 +138,12 @@ void fabric_set_cable(struct ib_device *device, u32 num, bool plugged)
 {
 	struct fabric_port *port = to_fabric_port(device, num);
 	struct fabric_switch *sw = port->fabric->sw;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&sw->lock);
+	spin_lock_irqsave(&sw->lock, flags);
 	fabric_port_info_link(&sw->ports[port->host], plugged);
 	fabric_port_set_link(port, plugged);
+	spin_unlock_irqrestore(&sw->lock, flags);
 }
 EXPORT_SYMBOL_GPL(fabric_set_cable);
 

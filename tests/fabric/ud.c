@@ -151,30 +151,35 @@ static int attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 {
 	struct fabric_data_qp *qp = to_data_qp(ib);
 	struct membership *member;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
-	if (find_membership(qp, gid))
-		return 0;
-	member = kmalloc(sizeof(*member), GFP_ATOMIC);
-	if (!member)
-		return -ENOMEM;
-	*member = (struct membership) { .qp = qp, .gid = *gid };
-	list_add(&member->node, &qp->sw->memberships);
-	return 0;
+	spin_lock_irqsave(&qp->sw->lock, flags);
+	member = find_membership(qp, gid);
+	if (!member) {
+		member = kmalloc(sizeof(*member), GFP_ATOMIC);
+		if (member) {
+			*member = (struct membership) { .qp = qp, .gid = *gid };
+			list_add(&member->node, &qp->sw->memberships);
+		}
+	}
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
+	return member ? 0 : -ENOMEM;
 }
 
 static int detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
 {
 	struct fabric_data_qp *qp = to_data_qp(ib);
 	struct membership *member;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&qp->sw->lock);
+	spin_lock_irqsave(&qp->sw->lock, flags);
 	member = find_membership(qp, gid);
-	if (!member)
-		return -EINVAL;
-	list_del(&member->node);
-	kfree(member);
-	return 0;
+	if (member) {
+		list_del(&member->node);
+		kfree(member);
+	}
+	spin_unlock_irqrestore(&qp->sw->lock, flags);
+	return member ? 0 : -EINVAL;
 }
 
 const struct ib_device_ops fabric_multicast_ops = {
