@@ -238,8 +238,6 @@ SCENARIO(dead_peer_gets_few_repeated_dreqs, IDLE, IB | OURS)
 /* Had both the first regular copy and its MRA got through, there would have been no second. */
 SCENARIO(mra_lengthens_every_wait_for_a_peer_that_loses_packets, IDLE, IB)
 {
-	ktime_t regular;
-
 	s->req.max_cm_retries = 4;
 	ok(s, ib_send_cm_req(s->id, &s->req));
 	peer_gets(s, REQ, { MAX_CM_RETRIES, 4 });
@@ -247,11 +245,11 @@ SCENARIO(mra_lengthens_every_wait_for_a_peer_that_loses_packets, IDLE, IB)
 	peer_gets_again(s, 2, ACTIVE_INTERVAL);
 	proceed(s, MRA_REQ_RCVD);
 	peer_gets_again(s, 1, MRA_MS + ACTIVE_TIMEWAIT);
-	regular = s->last_got_at;
 	/* Our reminders neither replace nor move the next regular copy. */
-	if (differs(s))
-		peer_gets_again(s, 2, ACTIVE_INTERVAL);
-	s->last_got_at = regular;
+	if (differs(s)) {
+		ok(s, !peer_next(s, REQ, 2 * ACTIVE_INTERVAL));
+		ok(s, !peer_next(s, REQ, 2 * ACTIVE_INTERVAL));
+	}
 	peer_gets_again(s, 1, MRA_MS + ACTIVE_TIMEWAIT);
 	stop_watching(s);
 }

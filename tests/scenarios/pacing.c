@@ -230,8 +230,9 @@ SCENARIO(no_req_waits_over_32_ms_for_its_gap, IDLE, IB | OURS)
 SCENARIO(near_peer_gets_no_gaps_beside_a_distant_one, IDLE, IB | OURS)
 {
 	struct scenario *near;
-	struct endpoint *unsent;
-	unsigned int i;
+	struct endpoint *unsent, *prompt;
+	const struct arrival *req;
+	unsigned int seen = 0, i;
 
 	s = with_round_trip(s, DISTANT_MS);
 	near = another(s);
@@ -242,8 +243,11 @@ SCENARIO(near_peer_gets_no_gaps_beside_a_distant_one, IDLE, IB | OURS)
 	for (i = 0; i < FEW; i++)
 		unsent = connect_another(s);
 	check_range(s, peer_discards(s, REQ), 1, FEW / 2);
-	connect_another(near);
-	check(s, peer_discards(near, REQ), 1);
+	prompt = connect_another(near);
+	/* The turn of a REQ to the distant peer may come meanwhile. */
+	while ((req = peer_next(near, REQ, 0)))
+		seen += wire_get(&req->packet, LOCAL_ID) == be32_to_cpu(prompt->id->local_id);
+	check(s, seen, 1);
 
 	endpoint_destroy(unsent);
 	msleep(DISTANT_MS);
