@@ -7,13 +7,6 @@
 #include "cm_mad.h"
 #include "diag/trace.h"
 
-void cm_mad_free_sent(struct ib_mad_send_buf *buf)
-{
-	cm_ah_put(buf->context[CM_CONTEXT_AH]);
-	cm_gauge_dec(CM_LIVE_MESSAGES);
-	ib_free_send_mad(buf);
-}
-
 static noinline void cm_mad_trace(const struct cm_packet *packet)
 {
 	struct cm_endpoint remote = cm_addr_remote(packet->addr);

@@ -37,6 +37,12 @@ static inline bool cm_mad_failed(enum ib_wc_status status)
 }
 
 struct ib_mad_send_buf *cm_mad_post(const struct cm_packet *packet);
-void cm_mad_free_sent(struct ib_mad_send_buf *buf);
+
+static inline void cm_mad_free_sent(struct ib_mad_send_buf *buf)
+{
+	cm_ah_put(buf->context[CM_CONTEXT_AH]);
+	cm_gauge_dec(CM_LIVE_MESSAGES);
+	ib_free_send_mad(buf);
+}
 
 #endif /* CM_MAD_H */

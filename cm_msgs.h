@@ -54,6 +54,14 @@ struct cm_endpoint {
 	u16 pkey;
 };
 
+static inline bool cm_endpoint_same_address(const struct cm_endpoint *a,
+					    const struct cm_endpoint *b)
+{
+	return a->gid.global.subnet_prefix == b->gid.global.subnet_prefix &&
+	       a->gid.global.interface_id == b->gid.global.interface_id &&
+	       a->lid == b->lid && a->roce == b->roce;
+}
+
 /* What a consumer passes with a message, or the CM in its place. */
 struct cm_payload {
 	const void *data;
@@ -82,8 +90,21 @@ static inline u32 cm_msg_local_id(const union cm_msg *msg)
 	return IBA_GET(CM_RTU_LOCAL_COMM_ID, &msg->rtu);
 }
 
+/* The receiver's ID, or 0 in a request, whose sender cannot know it. */
+static inline u32 cm_msg_remote_id(const union cm_msg *msg)
+{
+	switch (cm_msg_type(msg)) {
+	case CM_MSG_REQ:
+	case CM_MSG_SIDR_REQ:
+		return 0;
+	case CM_MSG_SIDR_REP:
+		return IBA_GET(CM_SIDR_REP_REQUESTID, &msg->sidr_rep);
+	default:
+		return IBA_GET(CM_RTU_REMOTE_COMM_ID, &msg->rtu);
+	}
+}
+
 size_t cm_msg_fixed_size(enum cm_msg_type type);
-u32 cm_msg_remote_id(const union cm_msg *msg);
 u32 cm_msg_remote_qpn(const union cm_msg *msg);
 unsigned int cm_msg_subject(const union cm_msg *msg);
 unsigned int cm_msg_code(const union cm_msg *msg);

@@ -8,13 +8,12 @@
  * claimed or released under the connection's lock, in the same step as the change of
  * state. An rhashtable cannot be changed with interrupts off on Linux 6.1.
  */
-#include <linux/hash.h>
-#include <linux/jhash.h>
 #include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
+#include "base/hash.h"
 #include "cm_timewait.h"
 #include "diag/params.h"
 #include "diag/trace.h"
@@ -38,7 +37,7 @@ static unsigned int cm_bucket_shift __read_mostly;
 /* These nest inside a connection's lock, and never inside each other. */
 static spinlock_t cm_bucket_locks[CM_BUCKET_LOCKS];
 static siphash_key_t cm_secret __read_mostly;
-static u32 cm_bucket_seed __read_mostly;
+static struct cm_hash_secret cm_bucket_secret __read_mostly;
 static struct kmem_cache *cm_timewait_cache __read_mostly;
 
 /* Each is independent of all others, so knowing some does not help to guess one. */
@@ -89,25 +88,15 @@ static spinlock_t *cm_bucket_lock(u32 bucket)
 }
 
 /* Our own IDs are random already. The peer's are hashed with a secret, against flooding. */
-static u32 cm_key_bucket(enum cm_key key, const struct cm_ids *ids)
+static __always_inline u32 cm_key_bucket(enum cm_key key, const struct cm_ids *ids)
 {
-	u64 guid = (__force u64)ids->remote_guid;
+	u64 remote[2];
 
 	if (key == CM_KEY_LOCAL_ID)
 		return ids->local_id >> cm_bucket_shift;
-	return jhash_3words(lower_32_bits(guid), upper_32_bits(guid),
-			    key == CM_KEY_REMOTE_ID ? ids->remote_id : ids->remote_qpn,
-			    cm_bucket_seed) >> cm_bucket_shift;
-}
-
-static bool cm_key_equal(enum cm_key key, const struct cm_ids *a, const struct cm_ids *b)
-{
-	if (key == CM_KEY_LOCAL_ID)
-		return a->local_id == b->local_id;
-	if (a->remote_guid != b->remote_guid)
-		return false;
-	return key == CM_KEY_REMOTE_ID ? a->remote_id == b->remote_id :
-					 a->remote_qpn == b->remote_qpn;
+	remote[0] = (__force u64)ids->remote_guid;
+	remote[1] = key == CM_KEY_REMOTE_ID ? ids->remote_id : ids->remote_qpn;
+	return cm_hash(remote, sizeof(remote), 0, &cm_bucket_secret) >> cm_bucket_shift;
 }
 
 static struct cm_keys *cm_keys_of_node(struct hlist_node *node, enum cm_key key)
@@ -115,7 +104,8 @@ static struct cm_keys *cm_keys_of_node(struct hlist_node *node, enum cm_key key)
 	return container_of(node - key, struct cm_keys, nodes[0]);
 }
 
-static struct cm_keys *cm_bucket_search(u32 bucket, enum cm_key key, const struct cm_ids *ids)
+static __always_inline struct cm_keys *cm_bucket_search(u32 bucket, enum cm_key key,
+							const struct cm_ids *ids)
 {
 	struct hlist_node *node;
 
@@ -189,11 +179,6 @@ struct cm_keys *cm_keys_next_connection(u32 *cursor)
 		if (!hlist_empty(&table[bucket]))
 			keys = cm_bucket_next_connection(bucket, cursor);
 	return keys;
-}
-
-bool cm_keys_have(const struct cm_keys *keys, enum cm_key key, const struct cm_ids *ids)
-{
-	return cm_keys_claimed(keys, key) && cm_key_equal(key, &keys->ids, ids);
 }
 
 /*
@@ -376,7 +361,7 @@ int cm_timewait_init(void)
 	int index;
 
 	get_random_bytes(&cm_secret, sizeof(cm_secret));
-	cm_bucket_seed = get_random_u32();
+	get_random_bytes(&cm_bucket_secret, sizeof(cm_bucket_secret));
 	cm_bucket_shift = BITS_PER_TYPE(u32) - bits;
 	for (index = 0; index < CM_BUCKET_LOCKS; index++)
 		spin_lock_init(&cm_bucket_locks[index]);

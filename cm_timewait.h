@@ -56,7 +56,6 @@ u64 cm_endpoint_secure_hash(const struct cm_endpoint *sender, const void *port);
 struct cm_keys *cm_keys_find(enum cm_key key, const struct cm_ids *ids);
 bool cm_keys_exist(enum cm_key key, const struct cm_ids *ids);
 struct cm_keys *cm_keys_next_connection(u32 *cursor);
-bool cm_keys_have(const struct cm_keys *keys, enum cm_key key, const struct cm_ids *ids);
 bool cm_keys_is_repeat(const struct cm_keys *keys, u64 digest);
 bool cm_keys_yield(const struct cm_keys *keys, u64 digest);
 
@@ -72,6 +71,22 @@ void cm_timewait_put(struct cm_keys *keys);
 static inline bool cm_keys_claimed(const struct cm_keys *keys, enum cm_key key)
 {
 	return !hlist_unhashed_lockless(&keys->nodes[key]);
+}
+
+static inline bool cm_key_equal(enum cm_key key, const struct cm_ids *a, const struct cm_ids *b)
+{
+	if (key == CM_KEY_LOCAL_ID)
+		return a->local_id == b->local_id;
+	if (a->remote_guid != b->remote_guid)
+		return false;
+	return key == CM_KEY_REMOTE_ID ? a->remote_id == b->remote_id :
+					 a->remote_qpn == b->remote_qpn;
+}
+
+static inline bool cm_keys_have(const struct cm_keys *keys, enum cm_key key,
+				const struct cm_ids *ids)
+{
+	return cm_keys_claimed(keys, key) && cm_key_equal(key, &keys->ids, ids);
 }
 
 static inline u32 cm_keys_remote_id(const struct cm_keys *keys)

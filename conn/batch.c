@@ -29,14 +29,14 @@ struct cm_batch {
 static DEFINE_PER_CPU(struct cm_batch, cm_batches);
 static void (*cm_batch_deliver)(struct cm_conn *conn) __read_mostly;
 
-static void cm_batch_wake(struct cm_batch *batch)
+static inline void cm_batch_wake(struct cm_batch *batch)
 {
 	lockdep_assert_held(&batch->lock);
 	if (list_empty(&batch->ready))
 		return;
 	if (!batch->draining)
 		queue_work(cm_event_wq, &batch->drain);
-	else if (cm_param(concurrent_handlers))
+	else if (!work_pending(&batch->scatter) && cm_param(concurrent_handlers))
 		queue_work(cm_event_wq, &batch->scatter);
 }
 

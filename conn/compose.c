@@ -74,9 +74,12 @@ static bool cm_answer_needs_copy(enum cm_msg_type type, bool has_data)
 	return has_data || (type != CM_MSG_RTU && type != CM_MSG_MRA && type != CM_MSG_DREP);
 }
 
-/* @copy is of @msg, or NULL. The last message of an exchange will go to its timewait record. */
-static void cm_answer_keep(struct cm_conn *conn, const struct cm_effects *effects,
-			   const union cm_msg *msg, union cm_msg *copy)
+/*
+ * @copy is of @msg, or NULL. Returns the copy that it replaces. The last message of an
+ * exchange will go to its timewait record.
+ */
+static union cm_msg *cm_answer_keep(struct cm_conn *conn, const struct cm_effects *effects,
+				    const union cm_msg *msg, union cm_msg *copy)
 {
 	if (effects->keep == CM_MSG_MRA)
 		conn->mra_timeout = cm_msg_code(msg);
@@ -87,7 +90,7 @@ static void cm_answer_keep(struct cm_conn *conn, const struct cm_effects *effect
 		swap(conn->alt->answer, copy);
 	else
 		swap(conn->answer, copy);
-	kfree(copy);
+	return copy;
 }
 
 /* Returns what is kept where the reply that @effects call for would be. Its type may differ. */
@@ -123,10 +126,7 @@ int cm_step_emit(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
 	int err = 0;
 
 	cm_compose_ids(conn, effects, msg);
-	if (!effects->keep)
-		return cm_step_send(conn, step, msg);
-
-	if (cm_answer_needs_copy(effects->keep, step->has_data)) {
+	if (effects->keep && cm_answer_needs_copy(effects->keep, step->has_data)) {
 		copy = kmemdup(msg, sizeof(*msg), GFP_ATOMIC | __GFP_NOWARN);
 		if (!copy && !effects->unsent)
 			return -ENOMEM;
@@ -136,9 +136,8 @@ int cm_step_emit(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
 	}
 	if (effects->send)
 		err = cm_step_send(conn, step, msg);
-	if (!err || effects->unsent)
-		cm_answer_keep(conn, effects, msg, copy);
-	else
-		kfree(copy);
+	if (effects->keep && (!err || effects->unsent))
+		copy = cm_answer_keep(conn, effects, msg, copy);
+	kfree(copy);
 	return err;
 }

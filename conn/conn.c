@@ -13,12 +13,18 @@
 
 static struct kmem_cache *cm_conn_cache __read_mostly;
 
-/* The timer's reference goes to the work item. */
+/* The timer's reference goes to the work item, unless what it was set for is over. */
 static void cm_conn_timer_fired(struct timer_list *timer)
 {
 	struct cm_conn *conn = container_of(timer, struct cm_conn, timer);
+	unsigned long flags;
+	bool needed;
 
-	if (!queue_work(cm_timer_wq, &conn->timer_work))
+	spin_lock_irqsave(&conn->lock, flags);
+	needed = conn->msg || cm_conn_lap_msg(conn) || cm_state_in(conn->state, CM_EXPIRING) ||
+		 conn->mra_due;
+	spin_unlock_irqrestore(&conn->lock, flags);
+	if (!needed || !queue_work(cm_timer_wq, &conn->timer_work))
 		cm_conn_put(conn);
 }
 
@@ -102,13 +108,6 @@ void cm_lookup_end(struct cm_keys *keys)
 		cm_timewait_put(keys);
 }
 
-void cm_conn_unlock_put(struct cm_conn *conn)
-{
-	__acquire(&conn->lock);
-	spin_unlock_irq(&conn->lock);
-	cm_conn_put(conn);
-}
-
 /* A connection with an address is on one of its device's lists, for removal to find. */
 void cm_conn_link(struct cm_conn *conn, struct list_head *list)
 {
@@ -175,7 +174,7 @@ void cm_conn_set_timer(struct cm_conn *conn, unsigned long expires)
 		cm_conn_put_extra(conn);
 }
 
-/* A timer that has fired already finds nothing to do. */
+/* Until the connection ends, its timer is left to run, since the next message may use it. */
 void cm_conn_stop_timer(struct cm_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);

@@ -186,7 +186,6 @@ void cm_conn_free(struct cm_conn *conn);
 struct cm_alt *cm_alt_alloc(void);
 struct cm_keys *cm_lookup(enum cm_key key, const struct cm_ids *ids);
 void cm_lookup_end(struct cm_keys *keys);
-void cm_conn_unlock_put(struct cm_conn *conn);
 void cm_conn_link(struct cm_conn *conn, struct list_head *list);
 void cm_conn_leave_device(struct cm_conn *conn);
 void cm_conn_end_attempt(struct cm_conn *conn);
@@ -208,6 +207,13 @@ static inline void cm_conn_put(struct cm_conn *conn)
 {
 	if (refcount_dec_and_test(&conn->keys.refs))
 		cm_conn_free(conn);
+}
+
+static inline void cm_conn_unlock_put(struct cm_conn *conn)
+{
+	__acquire(&conn->lock);
+	spin_unlock_irq(&conn->lock);
+	cm_conn_put(conn);
 }
 
 /* Drops a reference that cannot be the last, since the caller has another. */
@@ -264,7 +270,12 @@ int cm_step_apply(struct cm_conn *conn, struct cm_step *step);
 int cm_step_run(struct cm_conn *conn, struct cm_step *step, enum cm_input input);
 void cm_step_begin(struct cm_conn *conn, struct cm_step *step, enum cm_input input,
 		   bool may_sleep) __acquires(&conn->lock);
-void cm_step_end(struct cm_conn *conn, struct cm_step *step) __releases(&conn->lock);
+
+static inline void cm_step_end(struct cm_conn *conn, struct cm_step *step) __releases(&conn->lock)
+{
+	spin_unlock_irqrestore(&conn->lock, step->flags);
+	cm_ah_put(step->ah);
+}
 
 /* timer.c */
 void cm_timer_work(struct work_struct *work);

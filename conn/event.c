@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Each ID's queue of events. deliver.c takes them out, and calls the consumer. */
-#include <linux/slab.h>
-
 #include "conn/event.h"
 
 /* Makes an event that no message caused. Any context. */
@@ -12,20 +10,6 @@ struct cm_event *cm_event_alloc(void)
 	if (event)
 		cm_gauge_inc(CM_LIVE_EVENTS);
 	return event;
-}
-
-/* Any context. @event may be NULL. */
-void cm_event_free(struct cm_event *event)
-{
-	if (!event)
-		return;
-	if (event->listener)
-		cm_listener_put(event->listener);
-	cm_gauge_dec(CM_LIVE_EVENTS);
-	if (event->release)
-		event->release(event);
-	else
-		kfree(event);
 }
 
 void cm_event_queue(struct cm_conn *conn, struct cm_event *event)
@@ -84,16 +68,4 @@ struct cm_event *cm_event_take_back(struct cm_conn *conn, enum ib_cm_event_type 
 		}
 	}
 	return NULL;
-}
-
-/* For what has left an ID's queue. Process context, with no lock of ours held. */
-void cm_event_finish(struct cm_event *event)
-{
-	void (*retry)(struct cm_event *event) = event->retry;
-
-	event->retry = NULL;
-	if (retry)
-		retry(event);
-	else
-		cm_event_free(event);
 }

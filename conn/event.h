@@ -3,6 +3,8 @@
 #ifndef CM_EVENT_H
 #define CM_EVENT_H
 
+#include <linux/slab.h>
+
 #include "conn/conn.h"
 
 /* How many received messages may wait in one ID's queue. */
@@ -25,13 +27,37 @@ struct cm_event {
 
 /* event.c */
 struct cm_event *cm_event_alloc(void);
-void cm_event_free(struct cm_event *event);
-void cm_event_finish(struct cm_event *event);
 void cm_event_queue(struct cm_conn *conn, struct cm_event *event);
 unsigned int cm_event_deferred(const struct cm_conn *conn);
 bool cm_event_defer(struct cm_conn *conn, struct cm_event *event,
 		    void (*retry)(struct cm_event *event));
 struct cm_event *cm_event_take_back(struct cm_conn *conn, enum ib_cm_event_type type);
+
+/* Any context. @event may be NULL. */
+static inline void cm_event_free(struct cm_event *event)
+{
+	if (!event)
+		return;
+	if (event->listener)
+		cm_listener_put(event->listener);
+	cm_gauge_dec(CM_LIVE_EVENTS);
+	if (event->release)
+		event->release(event);
+	else
+		kfree(event);
+}
+
+/* For what has left an ID's queue. Process context, with no lock of ours held. */
+static inline void cm_event_finish(struct cm_event *event)
+{
+	void (*retry)(struct cm_event *event) = event->retry;
+
+	event->retry = NULL;
+	if (retry)
+		retry(event);
+	else
+		cm_event_free(event);
+}
 
 /* batch.c */
 void cm_batch_init(void (*deliver)(struct cm_conn *conn));

@@ -4,10 +4,10 @@
  * handlers run at once, and how many requests may be unanswered.
  */
 #include <linux/hashtable.h>
-#include <linux/jhash.h>
 #include <linux/once.h>
 #include <linux/slab.h>
 
+#include "base/hash.h"
 #include "conn/event.h"
 #include "diag/refusal.h"
 
@@ -385,11 +385,11 @@ struct cm_event *cm_listener_pass_worker(struct cm_event *request, bool entered)
 
 static atomic_t *cm_source_counter(const struct cm_endpoint *sender)
 {
-	static u32 secret;
+	static struct cm_hash_secret secret;
 	u32 hash;
 
 	get_random_once(&secret, sizeof(secret));
-	hash = jhash2((const u32 *)&sender->gid, sizeof(sender->gid) / sizeof(u32), secret);
+	hash = cm_hash(&sender->gid, sizeof(sender->gid), 0, &secret);
 	return &cm_unanswered_from[(hash + sender->lid) % CM_SOURCE_COUNTERS];
 }
 

@@ -14,14 +14,15 @@
 
 static struct kmem_cache *cm_pending_cache __read_mostly;
 
-static void cm_send_drop(struct cm_conn *conn, const union cm_msg *msg, enum cm_drop reason,
-			 u64 now)
+static noinline void cm_send_drop(struct cm_conn *conn, const union cm_msg *msg,
+				  enum cm_drop reason, u64 now)
 {
 	cm_history_note(&conn->history, CM_NOTE_DROP, reason, now);
 	cm_addr_drop(&conn->addr, reason, msg);
 }
 
-static struct ib_mad_send_buf *cm_send_post(struct cm_conn *conn, struct cm_packet *packet, u64 now)
+static __always_inline struct ib_mad_send_buf *cm_send_post(struct cm_conn *conn,
+							    struct cm_packet *packet, u64 now)
 {
 	struct ib_mad_send_buf *buf;
 

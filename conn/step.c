@@ -39,8 +39,6 @@ void cm_step_decide(const struct cm_conn *conn, struct cm_step *step, enum cm_in
 {
 	lockdep_assert_held(&conn->lock);
 	step->input = input;
-	if (!step->now)
-		step->now = cm_now();
 	if ((input == CM_CALL_DESTROY || input == CM_CALL_DROP) &&
 	    conn->state == CM_ESTABLISHED && conn->qp.type == IB_QPT_XRC_TGT)
 		input = CM_CALL_DESTROY_XRC;
@@ -48,6 +46,8 @@ void cm_step_decide(const struct cm_conn *conn, struct cm_step *step, enum cm_in
 		step->effects = cm_decisions[input][conn->state];
 	else
 		cm_fsm_decide(conn->state, conn->lap_state, input, &step->effects);
+	if (!step->now)
+		step->now = cm_now();
 }
 
 /* For a passive exchange that @step ends: how long a copy of its request is a duplicate. */
@@ -136,6 +136,7 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 		cm_step_expire_in(conn, U32_MAX);
 		break;
 	case CM_DEAD:
+		cm_conn_stop_timer(conn);
 		cm_conn_end_attempt(conn);
 		/* A caller whose input can end the connection holds a reference of its own. */
 		cm_conn_put_extra(conn);
@@ -177,9 +178,6 @@ static void cm_step_move(struct cm_conn *conn, struct cm_step *step)
 	WRITE_ONCE(conn->id.state, next < CM_LINGER ? next - 1 : IB_CM_IDLE);
 	WRITE_ONCE(conn->id.lap_state, next_lap - 1);
 
-	if (!conn->msg && !cm_conn_lap_msg(conn) && !cm_state_in(next, CM_EXPIRING) &&
-	    timer_pending(&conn->timer))
-		cm_conn_stop_timer(conn);
 	if (next == former)
 		return;
 	if (former == CM_ESTABLISHED || next == CM_ESTABLISHED)
@@ -244,25 +242,13 @@ static void cm_step_report(struct cm_conn *conn, const struct cm_step *step,
 	}
 }
 
-/*
- * Carries out what cm_step_decide() has decided. Returns -EINVAL if the table ignores
- * the input, or the error of sending. A reply to a received message is left to the caller.
- */
-int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
+/* @msg is what the step sends or keeps, or NULL. */
+static int cm_step_carry_out(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
 {
 	struct cm_effects *effects = &step->effects;
-	union cm_msg own __uninitialized, *msg = NULL;
 	int err = 0;
 
-	lockdep_assert_held(&conn->lock);
-	if (effects->drop) {
-		cm_trace_refused(&conn->id, step->input);
-		return cm_refuse_state(&conn->id, step->input);
-	}
-	if (effects->send || effects->keep) {
-		msg = step->msg ?: &own;
-		if (!step->msg)
-			cm_step_compose(conn, effects, msg);
+	if (msg) {
 		err = cm_step_emit(conn, step, msg);
 		if (err)
 			cm_fsm_unsent(effects);
@@ -284,6 +270,36 @@ int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
 		step->event = NULL;
 	}
 	return err;
+}
+
+static noinline_for_stack int cm_step_carry_out_own(struct cm_conn *conn, struct cm_step *step)
+{
+	union cm_msg msg __uninitialized;
+
+	cm_step_compose(conn, &step->effects, &msg);
+	return cm_step_carry_out(conn, step, &msg);
+}
+
+static noinline int cm_step_refuse(struct cm_conn *conn, const struct cm_step *step)
+{
+	cm_trace_refused(&conn->id, step->input);
+	return cm_refuse_state(&conn->id, step->input);
+}
+
+/*
+ * Carries out what cm_step_decide() has decided. Returns -EINVAL if the table ignores
+ * the input, or the error of sending. A reply to a received message is left to the caller.
+ */
+int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
+{
+	lockdep_assert_held(&conn->lock);
+	if (step->effects.drop)
+		return cm_step_refuse(conn, step);
+	if (!step->effects.send && !step->effects.keep)
+		return cm_step_carry_out(conn, step, NULL);
+	if (!step->msg)
+		return cm_step_carry_out_own(conn, step);
+	return cm_step_carry_out(conn, step, step->msg);
 }
 
 /* Decides and applies, for a caller that has nothing to do in between. */
@@ -315,10 +331,4 @@ void cm_step_begin(struct cm_conn *conn, struct cm_step *step, enum cm_input inp
 	step->ah = cm_conn_get_ah(conn, false, may_sleep, &step->flags);
 	step->now = 0;
 	cm_step_decide(conn, step, input);
-}
-
-void cm_step_end(struct cm_conn *conn, struct cm_step *step) __releases(&conn->lock)
-{
-	spin_unlock_irqrestore(&conn->lock, step->flags);
-	cm_ah_put(step->ah);
 }

@@ -8,14 +8,9 @@
 
 static_assert(CM_DROP_COUNT <= 128);
 
-static bool cm_note_is(const struct cm_note *note, enum cm_note_kind kind, unsigned int what)
-{
-	return note->kind == kind && note->what == what;
-}
-
 /* A run of the same message takes two notes: its first, and the rest. */
-void cm_history_note(struct cm_history *history, enum cm_note_kind kind, unsigned int what,
-		     u64 now)
+void cm_history_squeeze_in(struct cm_history *history, enum cm_note_kind kind, unsigned int what,
+			   u64 now)
 {
 	struct cm_note *end = history->notes + history->count;
 	struct cm_note *kept = history->notes + CM_HISTORY_OPENING;
@@ -33,12 +28,4 @@ void cm_history_note(struct cm_history *history, enum cm_note_kind kind, unsigne
 		history->count++;
 	}
 	*end = (struct cm_note) { .time = now, .kind = kind, .what = what, .copies = 1 };
-}
-
-/* Microseconds from the first note to @time. It wraps after 203 days. */
-u64 cm_history_offset(const struct cm_history *history, u64 time)
-{
-	if (!history->count)
-		return 0;
-	return (time - (u64)history->notes[0].time) & GENMASK_ULL(CM_NOTE_TIME_BITS - 1, 0);
 }

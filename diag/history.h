@@ -24,8 +24,34 @@ struct cm_history {
 	u8 count;
 };
 
-void cm_history_note(struct cm_history *history, enum cm_note_kind kind, unsigned int what,
-		     u64 now);
-u64 cm_history_offset(const struct cm_history *history, u64 time);
+void cm_history_squeeze_in(struct cm_history *history, enum cm_note_kind kind, unsigned int what,
+			   u64 now);
+
+static inline bool cm_note_is(const struct cm_note *note, enum cm_note_kind kind, unsigned int what)
+{
+	return note->kind == kind && note->what == what;
+}
+
+static inline void cm_history_note(struct cm_history *history, enum cm_note_kind kind,
+				   unsigned int what, u64 now)
+{
+	struct cm_note *end = history->notes + history->count;
+
+	if (history->count == CM_HISTORY_NOTES ||
+	    (history->count && cm_note_is(end - 1, kind, what))) {
+		cm_history_squeeze_in(history, kind, what, now);
+		return;
+	}
+	history->count++;
+	*end = (struct cm_note) { .time = now, .kind = kind, .what = what, .copies = 1 };
+}
+
+/* Microseconds from the first note to @time. It wraps after 203 days. */
+static inline u64 cm_history_offset(const struct cm_history *history, u64 time)
+{
+	if (!history->count)
+		return 0;
+	return (time - (u64)history->notes[0].time) & GENMASK_ULL(CM_NOTE_TIME_BITS - 1, 0);
+}
 
 #endif /* CM_HISTORY_H */

@@ -115,16 +115,16 @@ void cm_addr_release(struct cm_addr *addr)
 }
 
 /*
- * 0 if @attr is NULL or can be sent from, and -EADDRNOTAVAIL if it is gone. On
+ * 0 if @attr can be sent from, and -EADDRNOTAVAIL if it is gone. On
  * InfiniBand a send takes whatever GID the slot has by then, and an empty slot
  * gives -EINPROGRESS: the cache empties each one for a moment whenever it
  * reloads them, as it does when a subnet manager starts.
  */
-int cm_gid_check(const struct ib_gid_attr *attr)
+int cm_gid_check_slot(const struct ib_gid_attr *attr)
 {
 	union ib_gid gid;
 
-	if (!attr || !rdma_query_gid(attr->device, attr->port_num, attr->index, &gid))
+	if (!rdma_query_gid(attr->device, attr->port_num, attr->index, &gid))
 		return 0;
 	return rdma_protocol_roce(attr->device, attr->port_num) ? -EADDRNOTAVAIL : -EINPROGRESS;
 }

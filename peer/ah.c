@@ -25,21 +25,6 @@ bool cm_ah_has_room(const struct cm_device *dev)
 	return atomic_read(&dev->ah_count) < 2 * dev->max_cached_ahs;
 }
 
-/* Any context. */
-struct cm_ah *cm_ah_cached(const struct cm_addr *addr)
-{
-	struct cm_ah *ah;
-
-	if (!addr->peer)
-		return NULL;
-	rcu_read_lock();
-	ah = rcu_dereference(addr->peer->ah);
-	if (ah && !refcount_inc_not_zero(&ah->refs))
-		ah = NULL;
-	rcu_read_unlock();
-	return ah;
-}
-
 /* The last reference can go in any context, but drivers need process context for this. */
 void cm_ah_destroy_later(struct cm_ah *ah)
 {

@@ -3,9 +3,11 @@
  * The table of destinations. A peer's record outlives its connections by a minute
  * or two, so that the next connection starts with a measured round trip.
  */
+#include <linux/random.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
+#include "base/hash.h"
 #include "diag/params.h"
 #include "diag/record.h"
 #include "peer/peer.h"
@@ -19,7 +21,15 @@
 /* How long a loss is held against a peer: more than stock's waits after an MRA add up to. */
 #define CM_PEER_LOSS_MEMORY	(1200ULL * USEC_PER_SEC)
 
+static struct cm_hash_secret cm_peer_secret __read_mostly;
+
+static u32 cm_peer_hash(const void *key, u32 size, u32 seed)
+{
+	return cm_hash(key, sizeof(struct cm_peer_key), seed, &cm_peer_secret);
+}
+
 static const struct rhashtable_params cm_peer_params = {
+	.hashfn = cm_peer_hash,
 	.key_len = sizeof(struct cm_peer_key),
 	.key_offset = offsetof(struct cm_peer, key),
 	.head_offset = offsetof(struct cm_peer, node),
@@ -214,6 +224,7 @@ void cm_peer_init_device(struct cm_device *dev)
 
 int cm_peer_init(void)
 {
+	get_random_bytes(&cm_peer_secret, sizeof(cm_peer_secret));
 	return rhashtable_init(&cm_peers, &cm_peer_params);
 }
 

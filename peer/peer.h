@@ -150,7 +150,7 @@ int cm_addr_from_path(struct cm_addr *addr, struct cm_device *dev, struct sa_pat
 void cm_addr_copy(struct cm_addr *to, const struct cm_addr *from);
 void cm_addr_move(struct cm_addr *to, struct cm_addr *from);
 void cm_addr_release(struct cm_addr *addr);
-int cm_gid_check(const struct ib_gid_attr *attr);
+int cm_gid_check_slot(const struct ib_gid_attr *attr);
 const struct ib_gid_attr *cm_addr_get_source(const struct cm_addr *addr);
 bool cm_addr_has_source(const struct cm_addr *addr);
 struct cm_endpoint cm_addr_remote(const struct cm_addr *addr);
@@ -163,6 +163,12 @@ void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire
 bool cm_endpoint_matches(const struct cm_endpoint *known, const struct cm_endpoint *sender,
 			 struct cm_port *port);
 
+/* As cm_gid_check_slot(). Without a GRH @attr is NULL, and there is nothing to check. */
+static inline int cm_gid_check(const struct ib_gid_attr *attr)
+{
+	return attr ? cm_gid_check_slot(attr) : 0;
+}
+
 static inline struct cm_port *cm_addr_port(const struct cm_addr *addr)
 {
 	return addr->peer->key.port;
@@ -172,9 +178,23 @@ static inline struct cm_port *cm_addr_port(const struct cm_addr *addr)
 void cm_ah_init_device(struct cm_device *dev);
 void cm_ah_drain(struct cm_device *dev);
 bool cm_ah_has_room(const struct cm_device *dev);
-struct cm_ah *cm_ah_cached(const struct cm_addr *addr);
 struct cm_ah *cm_ah_create(struct cm_port *port, const struct cm_addr *addr, bool may_sleep);
 void cm_ah_destroy_later(struct cm_ah *ah);
+
+/* Any context. */
+static inline struct cm_ah *cm_ah_cached(const struct cm_addr *addr)
+{
+	struct cm_ah *ah;
+
+	if (!addr->peer)
+		return NULL;
+	rcu_read_lock();
+	ah = rcu_dereference(addr->peer->ah);
+	if (ah && !refcount_inc_not_zero(&ah->refs))
+		ah = NULL;
+	rcu_read_unlock();
+	return ah;
+}
 
 static inline struct cm_ah *cm_ah_hold(struct cm_ah *ah)
 {

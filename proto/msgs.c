@@ -79,20 +79,6 @@ size_t cm_msg_fixed_size(enum cm_msg_type type)
 	return cm_layouts[type].info.offset ?: cm_layouts[type].data.offset;
 }
 
-/* The receiver's ID, or 0 in a request, whose sender cannot know it. */
-u32 cm_msg_remote_id(const union cm_msg *msg)
-{
-	switch (cm_msg_type(msg)) {
-	case CM_MSG_REQ:
-	case CM_MSG_SIDR_REQ:
-		return 0;
-	case CM_MSG_SIDR_REP:
-		return IBA_GET(CM_SIDR_REP_REQUESTID, &msg->sidr_rep);
-	default:
-		return IBA_GET(CM_RTU_REMOTE_COMM_ID, &msg->rtu);
-	}
-}
-
 /* Of a DREQ or LAP. */
 u32 cm_msg_remote_qpn(const union cm_msg *msg)
 {
@@ -283,7 +269,7 @@ u8 cm_ack_timeout(u8 ca_ack_delay, u8 packet_life_time)
 	return min(sum, CM_TIME_MAX);
 }
 
-static int cm_msg_put(union cm_msg *msg, struct cm_span span, const void *bytes, u8 length)
+static inline int cm_msg_put(union cm_msg *msg, struct cm_span span, const void *bytes, u8 length)
 {
 	if (!bytes)
 		return 0;

@@ -76,9 +76,9 @@ static void cm_challenge_decide(struct cm_challenge *challenge, enum cm_verdict 
 }
 
 /* Whether @rx is to be acted on now. If it shows that the peer is present, that is noted. */
-bool cm_challenge_admits(struct cm_conn *conn, const struct cm_rx *rx, const struct cm_step *step)
+bool cm_challenge_judge(struct cm_conn *conn, const struct cm_rx *rx, const struct cm_step *step)
 {
-	enum cm_msg_type type = cm_msg_type(rx->msg);
+	enum cm_msg_type type = rx->type;
 	bool present;
 
 	if (cm_challenge_is_peer(conn, rx)) {
@@ -228,7 +228,7 @@ enum cm_drop cm_challenge_message(struct cm_conn *conn, struct cm_rx *rx)
 	if (drop)
 		return drop;
 	list_for_each_entry(held, &conn->challenge->messages, event.link)
-		if (cm_msg_type(held->msg) == cm_msg_type(rx->msg))
+		if (held->type == rx->type)
 			return CM_DROP_WRONG_SENDER;
 	list_add_tail(&rx->event.link, &conn->challenge->messages);
 	return CM_DROP_NONE;

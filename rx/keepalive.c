@@ -174,7 +174,7 @@ bool cm_keepalive_takes_answer(struct cm_conn *conn, const struct cm_rx *answer)
 	if (!conn->watched.watch || !cm_watch_note_answer(&conn->watched, conn->since))
 		return false;
 	cm_peer_note_heard(conn->addr.peer);
-	cm_history_note(&conn->history, CM_NOTE_RX, cm_msg_type(answer->msg), cm_now());
+	cm_history_note(&conn->history, CM_NOTE_RX, answer->type, cm_now());
 	return true;
 }
 

@@ -33,7 +33,7 @@ static void cm_rx_orphan(struct cm_rx *rx, const struct cm_keys *record, enum cm
 
 	cm_fsm_decide(CM_DEAD, CM_LAP_UNINIT, input, &effects);
 	if (effects.duplicate && (record || input == CM_RX_DREQ))
-		cm_port_count(rx->port, CM_RX_DUPLICATES, cm_msg_type(rx->msg));
+		cm_port_count(rx->port, CM_RX_DUPLICATES, rx->type);
 	if (effects.reply == CM_MSG_DREQ)
 		reply = record && cm_reply_prepare_dreq(rx, record);
 	else
@@ -83,7 +83,7 @@ void cm_rx_refuse(struct cm_rx *rx, struct cm_conn *conn, enum cm_drop reason)
 {
 	u64 now = cm_now();
 
-	cm_history_note(&conn->history, CM_NOTE_RX, cm_msg_type(rx->msg), now);
+	cm_history_note(&conn->history, CM_NOTE_RX, rx->type, now);
 	cm_history_note(&conn->history, CM_NOTE_DROP, reason, now);
 	cm_conn_unlock_put(conn);
 	cm_rx_drop(rx, reason);
@@ -116,7 +116,7 @@ static bool cm_rx_prepare_reply(struct cm_rx *rx, struct cm_conn *conn, const st
 void cm_rx_commit(struct cm_rx *rx, struct cm_conn *conn, struct cm_step *step)
 {
 	const struct cm_effects *effects = &step->effects;
-	enum cm_msg_type type = cm_msg_type(rx->msg);
+	enum cm_msg_type type = rx->type;
 	bool reply;
 
 	cm_history_note(&conn->history, CM_NOTE_RX, type, step->now);

@@ -30,7 +30,7 @@ static void (*const cm_receivers[CM_MSG_COUNT])(struct cm_rx *rx) = {
  * reads as zeros. False if more is missing. Not every RoCE driver counts the
  * network header in the length (qedr does not), so there this is lenient by that much.
  */
-static inline bool cm_rx_complete(struct cm_rx *rx, size_t fixed_size)
+static bool cm_rx_pad(struct cm_rx *rx, size_t fixed_size)
 {
 	size_t header = rx->port->roce ? 0 : sizeof(struct ib_grh);
 	size_t length = rx->received->wc->byte_len;
@@ -43,15 +43,20 @@ static inline bool cm_rx_complete(struct cm_rx *rx, size_t fixed_size)
 	return true;
 }
 
+static bool cm_rx_is_whole(const struct cm_rx *rx)
+{
+	return rx->received->wc->byte_len >= sizeof(struct ib_grh) + sizeof(*rx->msg);
+}
+
 /* One port's messages come here one at a time, in the order of their arrival. */
 static void cm_rx_dispatch(struct cm_rx *rx)
 {
-	enum cm_msg_type type = cm_msg_type(rx->msg);
+	enum cm_msg_type type = rx->type;
 	int err = cm_route_ends(rx->port, rx->received, &rx->local, &rx->sender);
 
 	if (!type) {
 		cm_rx_drop(rx, CM_DROP_UNKNOWN_ATTRIBUTE);
-	} else if (!cm_rx_complete(rx, cm_msg_fixed_size(type))) {
+	} else if (!cm_rx_is_whole(rx) && !cm_rx_pad(rx, cm_msg_fixed_size(type))) {
 		cm_rx_drop(rx, CM_DROP_TRUNCATED);
 	} else if (err) {
 		cm_rx_drop(rx, CM_DROP_NO_RETURN_ADDRESS);
@@ -146,7 +151,7 @@ void cm_receive_get(struct cm_port *port, struct ib_mad_recv_wc *received)
 		return;
 	if (cm_route_ends(port, received, &rx->local, &rx->sender))
 		cm_rx_drop(rx, CM_DROP_NO_RETURN_ADDRESS);
-	else if (!cm_rx_complete(rx, sizeof(struct ib_mad_hdr)))
+	else if (!cm_rx_pad(rx, sizeof(struct ib_mad_hdr)))
 		cm_rx_drop(rx, CM_DROP_TRUNCATED);
 	else
 		cm_recv_get(rx);

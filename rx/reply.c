@@ -146,7 +146,7 @@ bool cm_reply_prepare_dreq(struct cm_rx *rx, const struct cm_keys *keys)
 /* Refuse a REQ or SIDR_REQ that gets no ID. */
 void cm_reply_refuse_request(struct cm_rx *rx, const struct cm_payload *refusal)
 {
-	enum cm_msg_type answer = cm_msg_type(rx->msg) == CM_MSG_REQ ? CM_MSG_REJ : CM_MSG_SIDR_REP;
+	enum cm_msg_type answer = rx->type == CM_MSG_REQ ? CM_MSG_REJ : CM_MSG_SIDR_REP;
 	__be64 service_id = cm_msg_service_id(rx->msg);
 
 	cm_rx_unreserve(rx);

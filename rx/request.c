@@ -10,7 +10,7 @@
 
 static bool cm_request_is_sidr(const struct cm_rx *rx)
 {
-	return cm_msg_type(rx->msg) == CM_MSG_SIDR_REQ;
+	return rx->type == CM_MSG_SIDR_REQ;
 }
 
 /* Sets the request's partition and digest as well. */
@@ -289,7 +289,7 @@ static bool cm_request_comm_id_is_free(struct cm_rx *rx, const struct cm_ids *id
 	/* Another copy is waiting, or is being taken in at this moment. */
 	if (!holder->paired) {
 		cm_lookup_end(holder);
-		cm_port_count(rx->port, CM_RX_DUPLICATES, cm_msg_type(rx->msg));
+		cm_port_count(rx->port, CM_RX_DUPLICATES, rx->type);
 		cm_rx_drop(rx, CM_DROP_DUPLICATE);
 		return false;
 	}

@@ -49,6 +49,7 @@ struct cm_rx *cm_rx_alloc(struct cm_port *port, struct ib_mad_recv_wc *received)
 	rx->port = port;
 	rx->received = received;
 	rx->msg = (union cm_msg *)received->recv_buf.mad;
+	rx->type = cm_msg_type(rx->msg);
 	cm_gauge_inc(CM_LIVE_EVENTS);
 	return rx;
 }

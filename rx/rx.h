@@ -19,6 +19,7 @@ struct cm_rx {
 	/* After any wait the message starts again from here, since anything may have changed. */
 	void (*resume)(struct cm_rx *rx);
 	unsigned long parked_at;
+	enum cm_msg_type type;		/* as it was received */
 	u8 deferrals;			/* how often it has waited for a handler */
 	bool routed;
 	bool parked;			/* now or earlier, so it holds up no other message */
@@ -64,10 +65,23 @@ void cm_reply_refuse_request(struct cm_rx *rx, const struct cm_payload *refusal)
 
 /* challenge.c, all under the connection's lock */
 bool cm_challenge_is_peer(const struct cm_conn *conn, const struct cm_rx *rx);
-bool cm_challenge_admits(struct cm_conn *conn, const struct cm_rx *rx, const struct cm_step *step);
+bool cm_challenge_judge(struct cm_conn *conn, const struct cm_rx *rx, const struct cm_step *step);
 bool cm_challenge_takes_denial(struct cm_conn *conn, const struct cm_rx *rej);
 enum cm_drop cm_challenge_message(struct cm_conn *conn, struct cm_rx *rx);
 void cm_challenge_connection(struct cm_conn *conn, const struct cm_rx *claim);
+
+/* Nearly every message is from exactly where the REQ or REP was, and needs no judging. */
+static inline bool cm_rx_has_usual_sender(const struct cm_conn *conn, const struct cm_rx *rx)
+{
+	return conn->keys.paired && cm_endpoint_same_address(&conn->sender, &rx->sender);
+}
+
+static inline bool cm_challenge_admits(struct cm_conn *conn, const struct cm_rx *rx,
+				       const struct cm_step *step)
+{
+	return (!conn->challenge && cm_rx_has_usual_sender(conn, rx)) ||
+	       cm_challenge_judge(conn, rx, step);
+}
 
 /* keepalive.c */
 void cm_keepalive_open(struct cm_port *port);

@@ -178,7 +178,6 @@ int rhashtable_init_noprof(struct rhashtable *table, const struct rhashtable_par
 	*table = (struct rhashtable) { .p = *params, .key_len = params->key_len, .max_elems = 16 };
 	table->p.automatic_shrinking = false;
 	table->p.min_size = buckets->size;
-	table->p.hashfn = jhash;
 	RCU_INIT_POINTER(table->tbl, buckets);
 	return 0;
 }
