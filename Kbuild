@@ -15,7 +15,7 @@ ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o spread.o windo
 			     watch.o)
 ib_cm-y += $(addprefix diag/,refusal.o trace.o monitor.o failures.o history.o owner.o causes.o \
 			     stats.o params.o)
-ib_cm-y += $(addprefix base/,aging.o work.o)
+ib_cm-y += $(addprefix base/,aging.o cache.o work.o)
 ib_cm-y += $(addprefix proto/,msgs.o fsm.o schedule.o budget.o)
 
 # Only when compiling: `make clean` reads this file without the kernel's configuration.

@@ -21,14 +21,15 @@ struct cm_hash_secret {
 static __always_inline u32 cm_hash(const void *key, size_t size, u32 seed,
 				   const struct cm_hash_secret *secret)
 {
+	const u32 *words = secret->words;
+	const void *end = key + size;
 	u64 sum = seed;
 	u32 pair[2];
-	size_t at;
 
 	BUILD_BUG_ON(size % sizeof(pair) || size > CM_HASH_MAX_BYTES);
-	for (at = 0; at < size / sizeof(u32); at += ARRAY_SIZE(pair)) {
-		memcpy(pair, key + at * sizeof(u32), sizeof(pair));
-		sum += (u64)(pair[0] + secret->words[at]) * (pair[1] + secret->words[at + 1]);
+	for (; key < end; key += sizeof(pair), words += ARRAY_SIZE(pair)) {
+		memcpy(pair, key, sizeof(pair));
+		sum += (u64)(pair[0] + words[0]) * (pair[1] + words[1]);
 	}
 	/* Consecutive keys give evenly spaced sums, which could otherwise share a few buckets. */
 	return hash_64(sum ^ sum >> 32, 32);

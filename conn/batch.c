@@ -19,8 +19,9 @@
 #define CM_BATCH_SIZE 64
 
 struct cm_batch {
-	spinlock_t lock;	/* inside a connection's; covers the next two */
-	struct list_head ready;
+	struct llist_head added;	/* newest first */
+	spinlock_t lock;		/* inside a connection's; covers the next two */
+	struct llist_node *ready;	/* oldest first, and all older than those in @added */
 	bool draining;
 	struct work_struct drain;
 	struct work_struct scatter;
@@ -32,7 +33,7 @@ static void (*cm_batch_deliver)(struct cm_conn *conn) __read_mostly;
 static inline void cm_batch_wake(struct cm_batch *batch)
 {
 	lockdep_assert_held(&batch->lock);
-	if (list_empty(&batch->ready))
+	if (!batch->ready && llist_empty(&batch->added))
 		return;
 	if (!batch->draining)
 		queue_work(cm_event_wq, &batch->drain);
@@ -46,21 +47,22 @@ void cm_batch_add(struct cm_conn *conn)
 	struct cm_batch *batch = raw_cpu_ptr(&cm_batches);
 	unsigned long flags;
 
+	if (!llist_add(&conn->ready, &batch->added))
+		return;
 	spin_lock_irqsave(&batch->lock, flags);
-	list_add_tail(&conn->ready, &batch->ready);
-	if (list_is_singular(&batch->ready))
-		cm_batch_wake(batch);
+	cm_batch_wake(batch);
 	spin_unlock_irqrestore(&batch->lock, flags);
 }
 
-static struct cm_conn *cm_batch_take(struct cm_batch *batch)
+static inline struct cm_conn *cm_batch_take(struct cm_batch *batch)
 {
-	struct cm_conn *conn = list_first_entry_or_null(&batch->ready, struct cm_conn, ready);
+	struct llist_node *first = batch->ready ?: llist_reverse_order(llist_del_all(&batch->added));
 
 	lockdep_assert_held(&batch->lock);
-	if (conn)
-		list_del(&conn->ready);
-	return conn;
+	if (!first)
+		return NULL;
+	batch->ready = first->next;
+	return llist_entry(first, struct cm_conn, ready);
 }
 
 static void cm_batch_drain(struct work_struct *work)
@@ -111,7 +113,6 @@ void cm_batch_init(void (*deliver)(struct cm_conn *conn))
 		struct cm_batch *batch = per_cpu_ptr(&cm_batches, cpu);
 
 		spin_lock_init(&batch->lock);
-		INIT_LIST_HEAD(&batch->ready);
 		INIT_WORK(&batch->drain, cm_batch_drain);
 		INIT_WORK(&batch->scatter, cm_batch_scatter);
 	}

@@ -138,6 +138,7 @@ int cm_step_emit(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
 		err = cm_step_send(conn, step, msg);
 	if (effects->keep && (!err || effects->unsent))
 		copy = cm_answer_keep(conn, effects, msg, copy);
-	kfree(copy);
+	if (unlikely(copy))
+		kfree(copy);
 	return err;
 }

@@ -3,35 +3,28 @@
  * The connection as an object: making, finding and freeing it, and the resources
  * that it holds. Nothing here knows the protocol.
  */
-#include <linux/slab.h>
-
+#include "base/cache.h"
 #include "cm_compat.h"
 #include "conn/conn.h"
 
 /* rdma_cm logs an error for every LAP event. */
 #define CM_LAPS_PER_SEC 10
 
-static struct kmem_cache *cm_conn_cache __read_mostly;
+static struct cm_cache cm_conn_cache __read_mostly;
 
-/* The timer's reference goes to the work item, unless what it was set for is over. */
+/* The timer's reference goes to the work item. */
 static void cm_conn_timer_fired(struct timer_list *timer)
 {
 	struct cm_conn *conn = container_of(timer, struct cm_conn, timer);
-	unsigned long flags;
-	bool needed;
 
-	spin_lock_irqsave(&conn->lock, flags);
-	needed = conn->msg || cm_conn_lap_msg(conn) || cm_state_in(conn->state, CM_EXPIRING) ||
-		 conn->mra_due;
-	spin_unlock_irqrestore(&conn->lock, flags);
-	if (!needed || !queue_work(cm_timer_wq, &conn->timer_work))
+	if (!queue_work(cm_timer_wq, &conn->timer_work))
 		cm_conn_put(conn);
 }
 
 /* @dev may be NULL. Each of the work functions must drop one reference. */
 struct cm_conn *cm_conn_alloc(struct cm_device *dev, work_func_t timer_work, work_func_t ah_work)
 {
-	struct cm_conn *conn = kmem_cache_zalloc(cm_conn_cache, GFP_NOIO | __GFP_NOWARN);
+	struct cm_conn *conn = cm_cache_alloc(&cm_conn_cache, sizeof(*conn), GFP_NOIO);
 
 	if (!conn)
 		return NULL;
@@ -55,7 +48,7 @@ void cm_conn_free(struct cm_conn *conn)
 	cm_owner_put(conn->owner);
 	cm_device_put(conn->dev);
 	cm_gauge_dec(CM_LIVE_CONNECTIONS);
-	kmem_cache_free(cm_conn_cache, conn);
+	cm_cache_free(&cm_conn_cache, conn);
 }
 
 struct cm_alt *cm_alt_alloc(void)
@@ -165,16 +158,18 @@ void cm_conn_queue(struct cm_conn *conn, struct workqueue_struct *queue, struct 
 		cm_conn_put_extra(conn);
 }
 
-/* A timer that is set for sooner stays so, and its work item sets it again. */
+/*
+ * A timer that is set for sooner stays so, and its work item sets it again. The caller holds
+ * the connection's lock, or that of a port on which the connection has a message pending.
+ */
 void cm_conn_set_timer(struct cm_conn *conn, unsigned long expires)
 {
-	lockdep_assert_held(&conn->lock);
 	cm_conn_hold(conn);
 	if (timer_reduce(&conn->timer, expires))
 		cm_conn_put_extra(conn);
 }
 
-/* Until the connection ends, its timer is left to run, since the next message may use it. */
+/* A timer that has fired already finds nothing to do. */
 void cm_conn_stop_timer(struct cm_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);
@@ -225,11 +220,10 @@ struct cm_ah *cm_conn_get_ah(struct cm_conn *conn, bool own_label, bool may_slee
 
 int cm_conn_init(void)
 {
-	cm_conn_cache = KMEM_CACHE(cm_conn, 0);
-	return cm_conn_cache ? 0 : -ENOMEM;
+	return cm_cache_init(&cm_conn_cache, KMEM_CACHE(cm_conn, 0));
 }
 
 void cm_conn_exit(void)
 {
-	kmem_cache_destroy(cm_conn_cache);
+	cm_cache_exit(&cm_conn_cache);
 }

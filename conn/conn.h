@@ -124,7 +124,7 @@ struct cm_conn {
 	struct list_head events;
 	struct completion *destroyer;	/* waits for the running handler */
 	union {				/* batch.c has these while @delivering */
-		struct list_head ready;
+		struct llist_node ready;
 		struct work_struct event_work;
 	};
 };

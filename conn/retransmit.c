@@ -5,14 +5,16 @@
  * ones. All but the last function run under the connection's lock.
  */
 #include <linux/random.h>
-#include <linux/slab.h>
 
+#include "base/cache.h"
 #include "conn/conn.h"
 
 /* Microseconds that a copy waits for a handle with its own flow label, before it takes another. */
 #define CM_LABEL_PATIENCE 100000
+/* The port has a message's timer set a few ticks after it is sent, which is too late for this. */
+#define CM_SHORT_INTERVAL 100000
 
-static struct kmem_cache *cm_pending_cache __read_mostly;
+static struct cm_cache cm_pending_cache __read_mostly;
 
 static noinline void cm_send_drop(struct cm_conn *conn, const union cm_msg *msg,
 				  enum cm_drop reason, u64 now)
@@ -60,6 +62,15 @@ static void cm_pending_wake(struct cm_repair_entry *entry)
 	struct cm_conn *conn = container_of(entry, struct cm_pending, repair)->conn;
 
 	cm_conn_queue(conn, cm_timer_wq, &conn->timer_work);
+}
+
+/* Only the port's lock is held, so this reads nothing that changes, and may set it too soon. */
+static void cm_pending_set_first_timer(struct cm_repair_entry *entry, u64 now)
+{
+	struct cm_pending *pending = container_of(entry, struct cm_pending, repair);
+
+	if (pending->schedule.interval)
+		cm_pending_wake_at(pending, entry->first_sent + pending->schedule.interval, now);
 }
 
 static void cm_pending_note_sent(struct cm_pending *pending, enum cm_due copy, u64 now)
@@ -287,7 +298,8 @@ static u8 cm_pending_early_copies(const struct cm_conn *conn, enum cm_msg_type t
 
 static struct cm_pending *cm_pending_create(struct cm_conn *conn, const union cm_msg *msg)
 {
-	struct cm_pending *pending = kmem_cache_zalloc(cm_pending_cache, GFP_ATOMIC | __GFP_NOWARN);
+	struct cm_pending *pending = cm_cache_alloc(&cm_pending_cache,
+						    offsetof(struct cm_pending, msg), GFP_ATOMIC);
 	u32 interval_ms = conn->keys.passive ? cm_bounded_ms(conn->interval_ms) : conn->interval_ms;
 	enum cm_msg_type type = cm_msg_type(msg);
 
@@ -300,6 +312,7 @@ static struct cm_pending *cm_pending_create(struct cm_conn *conn, const union cm
 	cm_schedule_init(&pending->schedule, cm_as_stock_waits(interval_ms), conn->retries);
 	pending->repair.peer = cm_peer_hold(conn->addr.peer);
 	pending->repair.wake = cm_pending_wake;
+	pending->repair.set_timer = cm_pending_set_first_timer;
 	pending->repair.type = type;
 	pending->repair.early_left = cm_pending_early_copies(conn, type);
 	if (type == CM_MSG_REQ)
@@ -343,7 +356,8 @@ int cm_pending_start(struct cm_conn *conn, struct cm_pending **where, const unio
 			cm_pending_stop(pending, NULL, now);
 			return err;
 		}
-		cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);
+		if (pending->schedule.interval < CM_SHORT_INTERVAL)
+			cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);
 	}
 	*where = pending;
 	return 0;
@@ -365,7 +379,7 @@ void cm_pending_stop(struct cm_pending *pending, const union cm_msg *answer, u64
 	cm_ah_put(pending->ah);
 	cm_peer_put(entry->peer);
 	cm_gauge_dec(CM_LIVE_MESSAGES);
-	kmem_cache_free(cm_pending_cache, pending);
+	cm_cache_free(&cm_pending_cache, pending);
 }
 
 /* The peer has the message, and asks for @ms to answer it. */
@@ -417,11 +431,10 @@ void cm_pending_completed(struct cm_conn *conn, const struct ib_mad_send_buf *bu
 
 int cm_pending_init(void)
 {
-	cm_pending_cache = KMEM_CACHE(cm_pending, 0);
-	return cm_pending_cache ? 0 : -ENOMEM;
+	return cm_cache_init(&cm_pending_cache, KMEM_CACHE(cm_pending, 0));
 }
 
 void cm_pending_exit(void)
 {
-	kmem_cache_destroy(cm_pending_cache);
+	cm_cache_exit(&cm_pending_cache);
 }

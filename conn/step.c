@@ -136,7 +136,6 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 		cm_step_expire_in(conn, U32_MAX);
 		break;
 	case CM_DEAD:
-		cm_conn_stop_timer(conn);
 		cm_conn_end_attempt(conn);
 		/* A caller whose input can end the connection holds a reference of its own. */
 		cm_conn_put_extra(conn);
@@ -178,6 +177,9 @@ static void cm_step_move(struct cm_conn *conn, struct cm_step *step)
 	WRITE_ONCE(conn->id.state, next < CM_LINGER ? next - 1 : IB_CM_IDLE);
 	WRITE_ONCE(conn->id.lap_state, next_lap - 1);
 
+	if (timer_pending(&conn->timer) && !conn->msg && !cm_conn_lap_msg(conn) &&
+	    !cm_state_in(next, CM_EXPIRING))
+		cm_conn_stop_timer(conn);
 	if (next == former)
 		return;
 	if (former == CM_ESTABLISHED || next == CM_ESTABLISHED)
@@ -202,7 +204,7 @@ static void cm_step_change_pending(struct cm_conn *conn, const struct cm_step *s
 	}
 }
 
-static void cm_step_change_alt(struct cm_conn *conn, const struct cm_step *step)
+static noinline void cm_step_change_alt(struct cm_conn *conn, const struct cm_step *step)
 {
 	struct cm_alt *alt = conn->alt;
 

@@ -13,6 +13,9 @@
  *
  * A peer that has itself answered nothing later may be dead or slow. It gets copies
  * of one message only, and the rest are held until it answers.
+ *
+ * Most messages are answered before even the shortest time-out. So a new one is only put
+ * on a list, and gets its place in the queue and its owner's timer when it has aged.
  */
 #include "base/work.h"
 #include "peer/peer.h"
@@ -74,14 +77,14 @@ static bool cm_entry_sooner(struct rb_node *a, const struct rb_node *b)
 	return cm_entry_of(a)->due < cm_entry_of(b)->due;
 }
 
-static void cm_entry_move(struct cm_repair_entry *entry, enum cm_entry_place place)
+static inline void cm_entry_move(struct cm_repair_entry *entry, enum cm_entry_place place)
 {
 	struct cm_repair *repair = cm_repair_of(entry->peer);
 
 	lockdep_assert_held(&repair->lock);
 	if (entry->place == CM_ENTRY_QUEUED)
 		rb_erase_cached(&entry->node, &repair->queue);
-	else if (entry->place == CM_ENTRY_HELD)
+	else if (entry->place == CM_ENTRY_HELD || entry->place == CM_ENTRY_YOUNG)
 		list_del(&entry->link);
 
 	WRITE_ONCE(entry->place, place);
@@ -283,7 +286,7 @@ static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 	return min(next, cm_repair_probe(repair, lossy ? oldest : newest, lossy, now));
 }
 
-static void cm_repair_arm(struct cm_repair *repair, u64 when, u64 now)
+static inline void cm_repair_arm(struct cm_repair *repair, u64 when, u64 now)
 {
 	lockdep_assert_held(&repair->lock);
 	if (when >= repair->timer_due)
@@ -292,15 +295,30 @@ static void cm_repair_arm(struct cm_repair *repair, u64 when, u64 now)
 	mod_delayed_work(cm_timer_wq, &repair->timer, cm_delay_until(when, now));
 }
 
-static void cm_repair_run(struct cm_repair *repair, u64 now)
+/* Queues the young messages that have aged. Returns when to look again. */
+static u64 cm_repair_age(struct cm_repair *repair, u64 now)
 {
 	unsigned int left = CM_REPAIR_BATCH;
-	u64 when;
+	struct cm_repair_entry *entry, *next;
+
+	list_for_each_entry_safe(entry, next, &repair->young, link) {
+		if (now < entry->first_sent + CM_RTO_MIN || !left--)
+			return entry->first_sent + CM_RTO_MIN;
+		entry->set_timer(entry, now);
+		cm_entry_queue(entry, cm_entry_after_backoff(entry, entry->first_sent, now));
+	}
+	return CM_NEVER;
+}
+
+static void cm_repair_run(struct cm_repair *repair, u64 now)
+{
+	u64 ages_at = cm_repair_age(repair, now), when;
+	unsigned int left = CM_REPAIR_BATCH;
 
 	do
 		when = cm_repair_step(repair, now);
 	while (when <= now && --left);
-	cm_repair_arm(repair, when, now);
+	cm_repair_arm(repair, min(when, ages_at), now);
 }
 
 static void cm_repair_timer(struct work_struct *work)
@@ -355,6 +373,25 @@ static void cm_entry_wait(struct cm_repair_entry *entry, u64 now)
 		cm_repair_run(repair, now);
 }
 
+/* A lossy port's queue decides which message goes next, so there it must have them all. */
+static void cm_entry_start(struct cm_repair_entry *entry, u64 now)
+{
+	struct cm_repair *repair = cm_repair_of(entry->peer);
+
+	entry->first_sent = now;
+	entry->last_sent = now;
+	entry->peer->requests++;
+	cm_budget_note_message(&repair->budget, now);
+	if (entry->early_left && !cm_budget_is_lossy(&repair->budget, now)) {
+		WRITE_ONCE(entry->place, CM_ENTRY_YOUNG);
+		list_add_tail(&entry->link, &repair->young);
+		cm_repair_arm(repair, now + CM_RTO_MIN, now);
+	} else {
+		entry->set_timer(entry, now);
+		cm_entry_wait(entry, now);
+	}
+}
+
 /* A transmission of any kind has been made, or has failed and counts as lost. */
 void cm_repair_sent(struct cm_repair_entry *entry, enum cm_due copy, u64 now)
 {
@@ -362,14 +399,13 @@ void cm_repair_sent(struct cm_repair_entry *entry, enum cm_due copy, u64 now)
 
 	spin_lock(&repair->lock);
 	if (copy == CM_DUE_FIRST) {
-		entry->first_sent = now;
-		entry->last_sent = now;
-		entry->peer->requests++;
-		cm_budget_note_message(&repair->budget, now);
+		cm_entry_start(entry, now);
 	} else {
+		if (entry->place == CM_ENTRY_YOUNG)
+			entry->set_timer(entry, now);
 		cm_entry_note_copy(entry, copy == CM_DUE_EARLY, now);
+		cm_entry_wait(entry, now);
 	}
-	cm_entry_wait(entry, now);
 	spin_unlock(&repair->lock);
 }
 
@@ -605,6 +641,7 @@ void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now)
 void cm_repair_init(struct cm_repair *repair)
 {
 	spin_lock_init(&repair->lock);
+	INIT_LIST_HEAD(&repair->young);
 	repair->queue = RB_ROOT_CACHED;
 	repair->timer_due = CM_NEVER;
 	INIT_DELAYED_WORK(&repair->timer, cm_repair_timer);
@@ -614,5 +651,5 @@ void cm_repair_init(struct cm_repair *repair)
 void cm_repair_exit(struct cm_repair *repair)
 {
 	cancel_delayed_work_sync(&repair->timer);
-	WARN_ON_ONCE(!RB_EMPTY_ROOT(&repair->queue.rb_root));
+	WARN_ON_ONCE(!list_empty(&repair->young) || !RB_EMPTY_ROOT(&repair->queue.rb_root));
 }

@@ -23,6 +23,7 @@ struct cm_evidence {
 struct cm_repair {
 	/* Inside a connection's. Covers all below, each entry and the peers' measurements. */
 	spinlock_t lock;
+	struct list_head young;		/* oldest first */
 	struct rb_root_cached queue;
 	struct cm_budget budget;
 	struct cm_rtt rtt;		/* of all the port's peers together */
@@ -70,6 +71,7 @@ enum cm_entry_place {
 	CM_ENTRY_WINDOWED,		/* a REQ that waits for its port's window */
 	CM_ENTRY_PACED,		/* a REQ that is yet to be sent, on its peer's list */
 	CM_ENTRY_SPREAD,		/* a REQ that waits for a gap after the one before */
+	CM_ENTRY_YOUNG,			/* sent so lately that it cannot be overdue */
 	CM_ENTRY_QUEUED,		/* in the port's queue, by @due */
 	CM_ENTRY_HELD,		/* on its silent peer's list, while another message probes */
 	CM_ENTRY_GRANTED,		/* its owner has been woken to send an early copy */
@@ -78,7 +80,9 @@ enum cm_entry_place {
 /* The port's view of a pending message. Its connection is locked too wherever a time is written. */
 struct cm_repair_entry {
 	struct cm_peer *peer;
-	void (*wake)(struct cm_repair_entry *entry);	/* under the port's lock */
+	/* These run under the port's lock. The owner need set no timer until the second. */
+	void (*wake)(struct cm_repair_entry *entry);
+	void (*set_timer)(struct cm_repair_entry *entry, u64 now);
 	union {
 		struct rb_node node;
 		struct list_head link;

@@ -4,8 +4,7 @@
  * are dealt with one at a time, so one that needs something slow is set aside: it is
  * parked until a neighbour or an address handle is ready, or deferred behind a handler.
  */
-#include <linux/slab.h>
-
+#include "base/cache.h"
 #include "rx/rx.h"
 
 #define CM_NEIGHBOUR_PATIENCE	HZ
@@ -13,7 +12,7 @@
 /* A request may wait behind a DREQ that is waiting itself, and then for that DREQ's handler. */
 #define CM_DEFERRALS_MAX	2
 
-static struct kmem_cache *cm_rx_cache __read_mostly;
+static struct cm_cache cm_rx_cache __read_mostly;
 
 /* The request will not be offered to a consumer, so its next copy is a new request. */
 void cm_rx_unreserve(struct cm_rx *rx)
@@ -34,14 +33,14 @@ static void cm_rx_release(struct cm_event *event)
 	if (rx->other_device)
 		cm_device_exit(rx->other_device);
 	ib_free_recv_mad(rx->received);
-	kmem_cache_free(cm_rx_cache, rx);
+	cm_cache_free(&cm_rx_cache, rx);
 	cm_device_exit(dev);
 }
 
 /* The caller has entered the port's device. On success, the message takes that over. */
 struct cm_rx *cm_rx_alloc(struct cm_port *port, struct ib_mad_recv_wc *received)
 {
-	struct cm_rx *rx = kmem_cache_zalloc(cm_rx_cache, GFP_NOIO | __GFP_NOWARN);
+	struct cm_rx *rx = cm_cache_alloc(&cm_rx_cache, offsetof(struct cm_rx, paths), GFP_NOIO);
 
 	if (!rx)
 		return NULL;
@@ -151,11 +150,10 @@ bool cm_rx_route(struct cm_rx *rx)
 
 int cm_rx_init(void)
 {
-	cm_rx_cache = KMEM_CACHE(cm_rx, 0);
-	return cm_rx_cache ? 0 : -ENOMEM;
+	return cm_cache_init(&cm_rx_cache, KMEM_CACHE(cm_rx, 0));
 }
 
 void cm_rx_exit(void)
 {
-	kmem_cache_destroy(cm_rx_cache);
+	cm_cache_exit(&cm_rx_cache);
 }

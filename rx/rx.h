@@ -27,6 +27,7 @@ struct cm_rx {
 	bool replying;
 	bool repeat;			/* the reply has been sent before */
 	bool twice;			/* it is likely to be lost, so two are sent */
+	/* Unlike the rest, this does not start as zeros. */
 	union {
 		struct sa_path_rec paths[2];	/* of a REQ or LAP event */
 		struct delayed_work wake;	/* while parked */

@@ -82,6 +82,16 @@ void *__kvmalloc_node_noprof(size_t size, gfp_t flags, int node)
 	return allocate(size);
 }
 
+void __percpu *pcpu_alloc_noprof(size_t size, size_t align, bool reserved, gfp_t flags)
+{
+	return (__force void __percpu *)allocate(size);
+}
+
+void free_percpu(void __percpu *object)
+{
+	kfree((__force void *)object);
+}
+
 void *kmemdup_noprof(const void *source, size_t size, gfp_t flags)
 {
 	return memcpy(allocate(size), source, size);
