@@ -16,7 +16,7 @@ static noinline void cm_mad_trace(const struct cm_packet *packet)
 
 static void cm_mad_count(struct cm_port *port, const struct cm_packet *packet)
 {
-	enum cm_msg_type type = cm_msg_type(packet->msg);
+	enum cm_msg_type type = packet->type;
 
 	cm_port_count(port, CM_TX_MSGS, type);
 	if (packet->repeat)

@@ -8,6 +8,7 @@
 /**
  * struct cm_packet - One transmission.
  * @msg: What to send. It is copied.
+ * @type: Its type.
  * @addr: Where to.
  * @ah: The address handle, which the send buffer will hold.
  * @owner: What cm_mad_owner() will say of the send buffer, or NULL.
@@ -16,6 +17,7 @@
  */
 struct cm_packet {
 	const union cm_msg *msg;
+	enum cm_msg_type type;
 	const struct cm_addr *addr;
 	struct cm_ah *ah;
 	void *owner;

@@ -104,6 +104,27 @@ static inline u32 cm_msg_remote_id(const union cm_msg *msg)
 	}
 }
 
+static inline void cm_msg_set_ids(union cm_msg *msg, __be64 tid, u32 local_id, u32 remote_id)
+{
+	enum cm_msg_type type = cm_msg_type(msg);
+
+	msg->hdr.tid = tid;
+	switch (type) {
+	case CM_MSG_REQ:
+		IBA_SET(CM_REQ_LOCAL_COMM_ID, &msg->req, local_id);
+		break;
+	case CM_MSG_SIDR_REQ:
+		IBA_SET(CM_SIDR_REQ_REQUESTID, &msg->sidr_req, local_id);
+		break;
+	case CM_MSG_SIDR_REP:
+		IBA_SET(CM_SIDR_REP_REQUESTID, &msg->sidr_rep, remote_id);
+		break;
+	default:
+		IBA_SET(CM_RTU_LOCAL_COMM_ID, &msg->rtu, local_id);
+		IBA_SET(CM_RTU_REMOTE_COMM_ID, &msg->rtu, remote_id);
+	}
+}
+
 size_t cm_msg_fixed_size(enum cm_msg_type type);
 u32 cm_msg_remote_qpn(const union cm_msg *msg);
 unsigned int cm_msg_subject(const union cm_msg *msg);
@@ -117,7 +138,6 @@ void cm_msg_to_event(union cm_msg *msg, struct ib_cm_event *event);
 u8 cm_ack_timeout(u8 ca_ack_delay, u8 packet_life_time);
 
 int cm_msg_compose(union cm_msg *msg, enum cm_msg_type type, const struct cm_payload *payload);
-void cm_msg_set_ids(union cm_msg *msg, __be64 tid, u32 local_id, u32 remote_id);
 void cm_msg_set_subject(union cm_msg *msg, enum cm_subject subject);
 void cm_msg_set_remote_qpn(union cm_msg *msg, u32 qpn);
 void cm_msg_set_service_id(union cm_msg *msg, __be64 service_id);

@@ -51,7 +51,7 @@ u32 cm_random_id(void)
 	return id;
 }
 
-static u64 cm_digest_add(u64 digest, const void *bytes, size_t length)
+static __always_inline u64 cm_digest_add(u64 digest, const void *bytes, size_t length)
 {
 	const void *end = bytes + length;
 	u64 word;
@@ -230,7 +230,8 @@ void cm_keys_claim_local_id(struct cm_keys *keys, u32 preferred)
 }
 
 /* Takes @keys out of one table, if they are still in it, and puts any @heir in their place. */
-static void cm_keys_hand_over(struct cm_keys *keys, enum cm_key key, struct cm_keys *heir)
+static __always_inline void cm_keys_hand_over(struct cm_keys *keys, enum cm_key key,
+					      struct cm_keys *heir)
 {
 	u32 bucket = keys->buckets[key];
 	unsigned long flags;
@@ -281,7 +282,7 @@ void cm_timewait_put(struct cm_keys *keys)
 {
 	if (!refcount_dec_and_test(&keys->refs))
 		return;
-	kfree(keys->answer);
+	cm_msg_free(keys->answer);
 	kmem_cache_free(cm_timewait_cache, container_of(keys, struct cm_timewait, keys));
 }
 
@@ -336,7 +337,7 @@ void cm_timewait_enter(struct cm_keys *keys, struct cm_device *dev)
 	if (record)
 		cm_timewait_add(record, &dev->timewait);
 	else
-		kfree(keys->answer);
+		cm_msg_free(keys->answer);
 	memset(&keys->exchange, 0, sizeof(keys->exchange));
 }
 

@@ -3,6 +3,8 @@
 #ifndef CM_TIMEWAIT_H
 #define CM_TIMEWAIT_H
 
+#include <linux/slab.h>
+
 #include "cm_compat.h"
 #include "peer/port.h"
 
@@ -67,6 +69,13 @@ void cm_keys_forget(struct cm_keys *keys);
 
 void cm_timewait_enter(struct cm_keys *keys, struct cm_device *dev);
 void cm_timewait_put(struct cm_keys *keys);
+
+/* For the copy of an answer. Few connections have one, and even kfree(NULL) has its cost. */
+static inline void cm_msg_free(union cm_msg *answer)
+{
+	if (unlikely(answer))
+		kfree(answer);
+}
 
 static inline bool cm_keys_claimed(const struct cm_keys *keys, enum cm_key key)
 {

@@ -138,7 +138,6 @@ int cm_step_emit(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
 		err = cm_step_send(conn, step, msg);
 	if (effects->keep && (!err || effects->unsent))
 		copy = cm_answer_keep(conn, effects, msg, copy);
-	if (unlikely(copy))
-		kfree(copy);
+	cm_msg_free(copy);
 	return err;
 }

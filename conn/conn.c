@@ -34,7 +34,6 @@ struct cm_conn *cm_conn_alloc(struct cm_device *dev, work_func_t timer_work, wor
 	conn->state = CM_IDLE;
 	conn->lap_state = CM_LAP_UNINIT;
 	INIT_LIST_HEAD(&conn->link);
-	INIT_LIST_HEAD(&conn->events);
 	timer_setup(&conn->timer, cm_conn_timer_fired, 0);
 	INIT_WORK(&conn->timer_work, timer_work);
 	INIT_WORK(&conn->ah_work, ah_work);
@@ -60,36 +59,6 @@ struct cm_alt *cm_alt_alloc(void)
 		ratelimit_set_flags(&alt->laps, RATELIMIT_MSG_ON_RELEASE);
 	}
 	return alt;
-}
-
-/**
- * cm_lookup - Find what has a key, and lock it if it is a connection.
- * @key: Which of @ids to look for.
- * @ids: Its value.
- *
- * A connection may end, or start a new attempt, while we wait for its lock. Then the
- * search starts again, so no message is judged by a connection that has lost the key.
- *
- * Context: Interrupts must be on.
- * Return: The keys of a connection or of a timewait record, for cm_lookup_end(); or NULL.
- */
-struct cm_keys *cm_lookup(enum cm_key key, const struct cm_ids *ids)
-{
-	struct cm_conn *conn;
-	struct cm_keys *keys;
-
-	for (;;) {
-		keys = cm_keys_find(key, ids);
-		conn = cm_conn_of_keys(keys);
-		if (!conn)
-			return keys;
-		spin_lock_irq(&conn->lock);
-		/* Sparse cannot follow a lock that is held on only some returns. */
-		__release(&conn->lock);
-		if (cm_keys_have(keys, key, ids))
-			return keys;
-		cm_conn_unlock_put(conn);
-	}
 }
 
 /* @keys may be NULL. */
@@ -120,7 +89,7 @@ void cm_conn_leave_device(struct cm_conn *conn)
 		cm_addr_release(&alt->addr);
 		cm_addr_release(&alt->proposed);
 		cm_addr_release(&alt->former);
-		kfree(alt->answer);
+		cm_msg_free(alt->answer);
 		kfree(alt);
 		conn->alt = NULL;
 	}
@@ -137,7 +106,7 @@ void cm_conn_end_attempt(struct cm_conn *conn)
 {
 	cm_conn_leave_device(conn);
 	cm_timewait_enter(&conn->keys, conn->dev);
-	kfree(conn->answer);
+	cm_msg_free(conn->answer);
 	conn->answer = NULL;
 	conn->challenge = NULL;
 }

@@ -121,7 +121,7 @@ struct cm_conn {
 	struct work_struct ah_work;	/* does the same, but may make an address handle */
 	unsigned long expires;
 
-	struct list_head events;
+	struct cm_event *events;	/* oldest first */
 	struct completion *destroyer;	/* waits for the running handler */
 	union {				/* batch.c has these while @delivering */
 		struct llist_node ready;
@@ -184,7 +184,6 @@ void cm_conn_exit(void);
 struct cm_conn *cm_conn_alloc(struct cm_device *dev, work_func_t timer_work, work_func_t ah_work);
 void cm_conn_free(struct cm_conn *conn);
 struct cm_alt *cm_alt_alloc(void);
-struct cm_keys *cm_lookup(enum cm_key key, const struct cm_ids *ids);
 void cm_lookup_end(struct cm_keys *keys);
 void cm_conn_link(struct cm_conn *conn, struct list_head *list);
 void cm_conn_leave_device(struct cm_conn *conn);
@@ -220,6 +219,36 @@ static inline void cm_conn_unlock_put(struct cm_conn *conn)
 static inline void cm_conn_put_extra(struct cm_conn *conn)
 {
 	refcount_dec(&conn->keys.refs);
+}
+
+/**
+ * cm_lookup - Find what has a key, and lock it if it is a connection.
+ * @key: Which of @ids to look for.
+ * @ids: Its value.
+ *
+ * A connection may end, or start a new attempt, while we wait for its lock. Then the
+ * search starts again, so no message is judged by a connection that has lost the key.
+ *
+ * Context: Interrupts must be on.
+ * Return: The keys of a connection or of a timewait record, for cm_lookup_end(); or NULL.
+ */
+static __always_inline struct cm_keys *cm_lookup(enum cm_key key, const struct cm_ids *ids)
+{
+	struct cm_conn *conn;
+	struct cm_keys *keys;
+
+	for (;;) {
+		keys = cm_keys_find(key, ids);
+		conn = cm_conn_of_keys(keys);
+		if (!conn)
+			return keys;
+		spin_lock_irq(&conn->lock);
+		/* Sparse cannot follow a lock that is held on only some returns. */
+		__release(&conn->lock);
+		if (cm_keys_have(keys, key, ids))
+			return keys;
+		cm_conn_unlock_put(conn);
+	}
 }
 
 /* report.c */

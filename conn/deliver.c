@@ -94,9 +94,7 @@ static struct cm_event *cm_deliver_next(struct cm_conn *conn)
 	if (conn->destroyer)
 		complete(conn->destroyer);
 	conn->destroyer = NULL;
-	event = list_first_entry_or_null(&conn->events, struct cm_event, link);
-	if (event)
-		list_del(&event->link);
+	event = cm_event_unlink(&conn->events);
 	conn->in_handler = !!event;
 	conn->delivering = !!event;
 	spin_unlock_irq(&conn->lock);

@@ -12,11 +12,22 @@ struct cm_event *cm_event_alloc(void)
 	return event;
 }
 
+/* The queue is short, since it takes the consumer's answer to get beyond the next few states. */
+static void cm_event_append(struct cm_conn *conn, struct cm_event *event)
+{
+	struct cm_event **end = &conn->events;
+
+	lockdep_assert_held(&conn->lock);
+	while (*end)
+		end = &(*end)->next;
+	event->next = NULL;
+	*end = event;
+}
+
 void cm_event_queue(struct cm_conn *conn, struct cm_event *event)
 {
-	lockdep_assert_held(&conn->lock);
 	event->conn = conn;
-	list_add_tail(&event->link, &conn->events);
+	cm_event_append(conn, event);
 	if (conn->delivering)
 		return;
 	conn->delivering = true;
@@ -32,7 +43,7 @@ unsigned int cm_event_deferred(const struct cm_conn *conn)
 	unsigned int deferred = 0;
 
 	lockdep_assert_held(&conn->lock);
-	list_for_each_entry(queued, &conn->events, link)
+	for (queued = conn->events; queued; queued = queued->next)
 		deferred += !!queued->retry;
 	return deferred;
 }
@@ -51,21 +62,18 @@ bool cm_event_defer(struct cm_conn *conn, struct cm_event *event,
 	if (!conn->delivering || conn->destroyed || cm_event_deferred(conn) == CM_DEFERRED_MAX)
 		return false;
 	event->retry = retry;
-	list_add_tail(&event->link, &conn->events);
+	cm_event_append(conn, event);
 	return true;
 }
 
-/* The event of that type, if it has yet to reach the handler. It is the caller's to free. */
+/* The latest event of that type, if it has yet to reach the handler. It is the caller's to free. */
 struct cm_event *cm_event_take_back(struct cm_conn *conn, enum ib_cm_event_type type)
 {
-	struct cm_event *event;
+	struct cm_event **link, **found = NULL;
 
 	lockdep_assert_held(&conn->lock);
-	list_for_each_entry_reverse(event, &conn->events, link) {
-		if (!event->retry && event->ib.event == type) {
-			list_del(&event->link);
-			return event;
-		}
-	}
-	return NULL;
+	for (link = &conn->events; *link; link = &(*link)->next)
+		if (!(*link)->retry && (*link)->ib.event == type)
+			found = link;
+	return found ? cm_event_unlink(found) : NULL;
 }

@@ -12,7 +12,7 @@
 
 struct cm_event {
 	struct ib_cm_event ib;
-	struct list_head link;
+	struct cm_event *next;			/* in its ID's queue */
 	struct cm_conn *conn;
 	/* Frees the received message that this is a part of. It is NULL if there is none. */
 	void (*release)(struct cm_event *event);
@@ -32,6 +32,16 @@ unsigned int cm_event_deferred(const struct cm_conn *conn);
 bool cm_event_defer(struct cm_conn *conn, struct cm_event *event,
 		    void (*retry)(struct cm_event *event));
 struct cm_event *cm_event_take_back(struct cm_conn *conn, enum ib_cm_event_type type);
+
+/* Takes the event that @link points to out of its queue. Returns NULL at the end of the queue. */
+static inline struct cm_event *cm_event_unlink(struct cm_event **link)
+{
+	struct cm_event *event = *link;
+
+	if (event)
+		*link = event->next;
+	return event;
+}
 
 /* Any context. @event may be NULL. */
 static inline void cm_event_free(struct cm_event *event)

@@ -81,9 +81,8 @@ static bool cm_id_stop_listening(struct cm_conn *conn)
  */
 bool cm_id_end(struct cm_conn *conn, enum cm_input input, struct completion *handler_done)
 {
-	struct cm_event *event, *next;
+	struct cm_event *undelivered = NULL;
 	struct cm_step step = {};
-	LIST_HEAD(undelivered);
 	bool running;
 
 	if (READ_ONCE(conn->listener) && !cm_id_stop_listening(conn))
@@ -99,14 +98,14 @@ bool cm_id_end(struct cm_conn *conn, enum cm_input input, struct completion *han
 		cm_addr_drop(&conn->addr, CM_DROP_LINGERING_LIMIT, NULL);
 		cm_step_run(conn, &step, CM_ON_EXPIRY);
 	}
-	list_splice_init(&conn->events, &undelivered);
+	swap(conn->events, undelivered);
 	running = conn->in_handler;
 	if (running && handler_done)
 		conn->destroyer = handler_done;
 	cm_step_end(conn, &step);
 
-	list_for_each_entry_safe(event, next, &undelivered, link)
-		cm_event_finish(event);
+	while (undelivered)
+		cm_event_finish(cm_event_unlink(&undelivered));
 	return running;
 }
 

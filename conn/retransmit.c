@@ -30,7 +30,7 @@ static __always_inline struct ib_mad_send_buf *cm_send_post(struct cm_conn *conn
 
 	lockdep_assert_held(&conn->lock);
 	packet->addr = &conn->addr;
-	cm_history_note(&conn->history, CM_NOTE_TX, cm_msg_type(packet->msg), now);
+	cm_history_note(&conn->history, CM_NOTE_TX, packet->type, now);
 	buf = cm_mad_post(packet);
 	if (IS_ERR(buf))
 		cm_send_drop(conn, packet->msg, cm_drop_for_error(PTR_ERR(buf)), now);
@@ -45,7 +45,12 @@ static int cm_send_result(const struct ib_mad_send_buf *buf)
 
 int cm_send_once(struct cm_conn *conn, const union cm_msg *msg, struct cm_ah *ah, u64 now)
 {
-	struct cm_packet packet = { .msg = msg, .ah = ah, .qpn = READ_ONCE(conn->id.remote_cm_qpn) };
+	struct cm_packet packet = {
+		.msg = msg,
+		.type = cm_msg_type(msg),
+		.ah = ah,
+		.qpn = READ_ONCE(conn->id.remote_cm_qpn),
+	};
 
 	return cm_send_result(cm_send_post(conn, &packet, now));
 }
@@ -175,6 +180,7 @@ static int cm_pending_transmit(struct cm_pending *pending, enum cm_due copy, str
 	enum cm_drop obstacle = cm_pending_obstacle(pending, copy, now);
 	struct cm_packet packet = {
 		.msg = &pending->msg,
+		.type = pending->repair.type,
 		.ah = ah,
 		.owner = pending->conn,
 		.qpn = pending->qpn,

@@ -39,8 +39,8 @@ void cm_step_decide(const struct cm_conn *conn, struct cm_step *step, enum cm_in
 {
 	lockdep_assert_held(&conn->lock);
 	step->input = input;
-	if ((input == CM_CALL_DESTROY || input == CM_CALL_DROP) &&
-	    conn->state == CM_ESTABLISHED && conn->qp.type == IB_QPT_XRC_TGT)
+	if (unlikely(conn->qp.type == IB_QPT_XRC_TGT) && conn->state == CM_ESTABLISHED &&
+	    (input == CM_CALL_DESTROY || input == CM_CALL_DROP))
 		input = CM_CALL_DESTROY_XRC;
 	if (conn->lap_state == CM_LAP_UNINIT)
 		step->effects = cm_decisions[input][conn->state];
@@ -244,13 +244,38 @@ static void cm_step_report(struct cm_conn *conn, const struct cm_step *step,
 	}
 }
 
-/* @msg is what the step sends or keeps, or NULL. */
-static int cm_step_carry_out(struct cm_conn *conn, struct cm_step *step, union cm_msg *msg)
+/* The CM makes the message itself. That is rare, so other steps are spared the room for it. */
+static noinline int cm_step_apply_with_own_msg(struct cm_conn *conn, struct cm_step *step)
+{
+	union cm_msg msg __uninitialized;
+	int err;
+
+	cm_step_compose(conn, &step->effects, &msg);
+	step->msg = &msg;
+	err = cm_step_apply(conn, step);
+	step->msg = NULL;
+	return err;
+}
+
+/*
+ * Carries out what cm_step_decide() has decided. Returns -EINVAL if the table ignores
+ * the input, or the error of sending. A reply to a received message is left to the caller.
+ */
+int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
 {
 	struct cm_effects *effects = &step->effects;
+	union cm_msg *msg = NULL;
 	int err = 0;
 
-	if (msg) {
+	lockdep_assert_held(&conn->lock);
+	if (effects->drop) {
+		cm_trace_refused(&conn->id, step->input);
+		return cm_refuse_state(&conn->id, step->input);
+	}
+	if (effects->send || effects->keep) {
+		msg = step->msg;
+		if (!msg)
+			return cm_step_apply_with_own_msg(conn, step);
 		err = cm_step_emit(conn, step, msg);
 		if (err)
 			cm_fsm_unsent(effects);
@@ -272,36 +297,6 @@ static int cm_step_carry_out(struct cm_conn *conn, struct cm_step *step, union c
 		step->event = NULL;
 	}
 	return err;
-}
-
-static noinline_for_stack int cm_step_carry_out_own(struct cm_conn *conn, struct cm_step *step)
-{
-	union cm_msg msg __uninitialized;
-
-	cm_step_compose(conn, &step->effects, &msg);
-	return cm_step_carry_out(conn, step, &msg);
-}
-
-static noinline int cm_step_refuse(struct cm_conn *conn, const struct cm_step *step)
-{
-	cm_trace_refused(&conn->id, step->input);
-	return cm_refuse_state(&conn->id, step->input);
-}
-
-/*
- * Carries out what cm_step_decide() has decided. Returns -EINVAL if the table ignores
- * the input, or the error of sending. A reply to a received message is left to the caller.
- */
-int cm_step_apply(struct cm_conn *conn, struct cm_step *step)
-{
-	lockdep_assert_held(&conn->lock);
-	if (step->effects.drop)
-		return cm_step_refuse(conn, step);
-	if (!step->effects.send && !step->effects.keep)
-		return cm_step_carry_out(conn, step, NULL);
-	if (!step->msg)
-		return cm_step_carry_out_own(conn, step);
-	return cm_step_carry_out(conn, step, step->msg);
 }
 
 /* Decides and applies, for a caller that has nothing to do in between. */

@@ -52,6 +52,10 @@ static void cm_peer_expire(struct cm_aged *aged)
 		WARN_ON_ONCE(!cm_aging_add(&dev->peers, aged));
 		return;
 	}
+	/* Only a holder makes a peer the latest, so this one cannot become so again. */
+	smp_acquire__after_ctrl_dep();
+	if (rcu_access_pointer(peer->key.port->latest_peer) == peer)
+		RCU_INIT_POINTER(peer->key.port->latest_peer, NULL);
 	rhashtable_remove_fast(&cm_peers, &peer->node, cm_peer_params);
 	cm_gauge_dec(CM_LIVE_PEERS);
 	kfree_rcu(peer, rcu);
@@ -135,15 +139,20 @@ struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *att
 	might_sleep();
 	cm_peer_key_init(&key, port, attr);
 	rcu_read_lock();
-	peer = rhashtable_lookup(&cm_peers, &key, cm_peer_params);
+	peer = rcu_dereference(port->latest_peer);
+	if (!peer || memcmp(&peer->key, &key, sizeof(key)))
+		peer = rhashtable_lookup(&cm_peers, &key, cm_peer_params);
 	if (peer && !refcount_inc_not_zero(&peer->refs))
 		peer = NULL;
 	rcu_read_unlock();
 
 	if (!peer)
 		peer = cm_peer_create(&key);
-	if (!IS_ERR(peer))
-		WRITE_ONCE(peer->used, true);
+	if (IS_ERR(peer))
+		return peer;
+	WRITE_ONCE(peer->used, true);
+	if (rcu_access_pointer(port->latest_peer) != peer)
+		rcu_assign_pointer(port->latest_peer, peer);
 	return peer;
 }
 

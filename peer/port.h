@@ -30,6 +30,7 @@ struct cm_port {
 	u32 hi_tid;
 	bool roce;
 	bool opa;
+	struct cm_peer __rcu *latest_peer;	/* not held; a peer usually has many connections */
 	struct cm_burst burst;
 	struct cm_repair repair;
 	struct cm_window window;

@@ -332,7 +332,7 @@ static void cm_repair_timer(struct work_struct *work)
 }
 
 /* The message will not probe again, so the newest of those that its peer holds may. */
-static void cm_entry_retire(struct cm_repair_entry *entry, u64 now)
+static inline void cm_entry_retire(struct cm_repair_entry *entry, u64 now)
 {
 	struct cm_peer *peer = entry->peer;
 
@@ -486,7 +486,7 @@ static bool cm_evidence_rules_out_delay(struct cm_evidence *evidence,
 }
 
 /* The peer has answered the transmission that was made at @sent, or a later one. */
-static void cm_repair_hear(const struct cm_repair_entry *entry, u64 sent, u64 now)
+static __always_inline void cm_repair_hear(const struct cm_repair_entry *entry, u64 sent, u64 now)
 {
 	struct cm_peer *peer = entry->peer;
 	struct cm_repair *repair = cm_repair_of(peer);
@@ -570,7 +570,7 @@ static void cm_repair_estimate_peer(const struct cm_repair_entry *entry,
 }
 
 /* Nothing in an answer says which copy it is for, so this must guess whether one was needed. */
-static void cm_repair_answer_to_copy(struct cm_repair_entry *entry, u64 now)
+static noinline void cm_repair_answer_to_copy(struct cm_repair_entry *entry, u64 now)
 {
 	struct cm_peer *peer = entry->peer;
 	struct cm_repair *repair = cm_repair_of(peer);
@@ -634,7 +634,9 @@ void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now)
 		cm_repair_hear(entry, entry->first_sent, now);
 	}
 	cm_entry_retire(entry, now);
-	cm_repair_run(repair, now);
+	/* An answer changes nothing for young messages, and the timer is set for them already. */
+	if (!RB_EMPTY_ROOT(&repair->queue.rb_root))
+		cm_repair_run(repair, now);
 	spin_unlock(&repair->lock);
 }
 

@@ -203,14 +203,12 @@ static void cm_rep_to_event(const struct cm_rep_msg *rep, struct ib_cm_rep_event
 	param->ece.attr_mod = be32_to_cpu(rep->hdr.attr_mod);
 }
 
-/* The part of the event that the message alone determines. It points into @msg. */
-void cm_msg_to_event(union cm_msg *msg, struct ib_cm_event *event)
+static noinline void cm_msg_to_event_param(union cm_msg *msg, enum cm_msg_type type,
+					   struct ib_cm_event *event)
 {
-	enum cm_msg_type type = cm_msg_type(msg);
 	void *info = (void *)msg + cm_layouts[type].info.offset;
 	u8 info_size = cm_layouts[type].info.size;
 
-	event->private_data = (void *)msg + cm_layouts[type].data.offset;
 	switch (type) {
 	case CM_MSG_REQ:
 		cm_req_to_event(&msg->req, &event->param.req_rcvd);
@@ -255,6 +253,16 @@ void cm_msg_to_event(union cm_msg *msg, struct ib_cm_event *event)
 	default:
 		break;
 	}
+}
+
+/* The part of the event that the message alone determines. It points into @msg. */
+void cm_msg_to_event(union cm_msg *msg, struct ib_cm_event *event)
+{
+	enum cm_msg_type type = cm_msg_type(msg);
+
+	event->private_data = (void *)msg + cm_layouts[type].data.offset;
+	if (type != CM_MSG_RTU && type != CM_MSG_DREQ && type != CM_MSG_DREP)
+		cm_msg_to_event_param(msg, type, event);
 }
 
 /*
@@ -312,25 +320,6 @@ int cm_msg_compose(union cm_msg *msg, enum cm_msg_type type, const struct cm_pay
 	}
 	return cm_msg_put(msg, cm_layouts[type].data, payload->data, payload->data_len) ?:
 	       cm_msg_put(msg, cm_layouts[type].info, payload->info, info_len);
-}
-
-void cm_msg_set_ids(union cm_msg *msg, __be64 tid, u32 local_id, u32 remote_id)
-{
-	msg->hdr.tid = tid;
-	switch (cm_msg_type(msg)) {
-	case CM_MSG_REQ:
-		IBA_SET(CM_REQ_LOCAL_COMM_ID, &msg->req, local_id);
-		break;
-	case CM_MSG_SIDR_REQ:
-		IBA_SET(CM_SIDR_REQ_REQUESTID, &msg->sidr_req, local_id);
-		break;
-	case CM_MSG_SIDR_REP:
-		IBA_SET(CM_SIDR_REP_REQUESTID, &msg->sidr_rep, remote_id);
-		break;
-	default:
-		IBA_SET(CM_RTU_LOCAL_COMM_ID, &msg->rtu, local_id);
-		IBA_SET(CM_RTU_REMOTE_COMM_ID, &msg->rtu, remote_id);
-	}
 }
 
 /* This and the next two leave alone a message that has no such field. */

@@ -151,7 +151,7 @@ static void cm_challenge_finish(struct cm_challenge *challenge)
 	cancel_delayed_work(&challenge->work);
 	if (refuted && challenge->qp_claimed)
 		cm_drop(CM_DROP_WRONG_SENDER, NULL, true, &challenge->claimant);
-	list_for_each_entry_safe(rx, next, &challenge->messages, event.link) {
+	list_for_each_entry_safe(rx, next, &challenge->messages, link) {
 		rx->believed = challenge->verdict == CM_PEER_ABSENT;
 		if (rx->believed)
 			rx->resume(rx);
@@ -227,10 +227,10 @@ enum cm_drop cm_challenge_message(struct cm_conn *conn, struct cm_rx *rx)
 
 	if (drop)
 		return drop;
-	list_for_each_entry(held, &conn->challenge->messages, event.link)
+	list_for_each_entry(held, &conn->challenge->messages, link)
 		if (held->type == rx->type)
 			return CM_DROP_WRONG_SENDER;
-	list_add_tail(&rx->event.link, &conn->challenge->messages);
+	list_add_tail(&rx->link, &conn->challenge->messages);
 	return CM_DROP_NONE;
 }
 

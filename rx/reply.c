@@ -11,6 +11,7 @@ static int cm_reply_post_with(struct cm_ah *ah, const struct cm_addr *addr,
 {
 	struct cm_packet packet = {
 		.msg = msg,
+		.type = cm_msg_type(msg),
 		.addr = addr,
 		.ah = ah,
 		.qpn = qpn,

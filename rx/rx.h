@@ -32,6 +32,7 @@ struct cm_rx {
 		struct sa_path_rec paths[2];	/* of a REQ or LAP event */
 		struct delayed_work wake;	/* while parked */
 		struct work_struct burst_work;
+		struct list_head link;		/* while a challenge holds it */
 	};
 };
 
