@@ -63,6 +63,7 @@ struct cm_spread {
 	unsigned int waiting_count;
 	unsigned int most_waiting;	/* since there were none */
 	u64 next_ns;			/* when the next REQ may go */
+	u64 outgrown_until;		/* REQs before then belong to a burst too large for gaps */
 	struct hrtimer timer;
 };
 

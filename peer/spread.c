@@ -8,6 +8,8 @@
  *
  * The gaps shrink as more REQs wait, so that none waits for longer than an eighth of
  * the round trip, or than CM_SPREAD_MAX. They are far below a jiffy, hence the hrtimer.
+ * Once they are as short as stock's, waiting gains nothing, and costs a work item. So the
+ * rest of so large a burst goes at once.
  */
 #include "cm_compat.h"
 #include "diag/params.h"
@@ -21,6 +23,8 @@
 #define CM_SPREAD_REQS		16U
 /* Most peers that have yet to be measured will prove to be near, so they get short gaps. */
 #define CM_SPREAD_REQS_UNKNOWN	512U
+/* With this many waiting, a gap is 16 us at most. */
+#define CM_SPREAD_REQS_MAX	2048
 /* The timer fires no more often than this, and lets no more than a batch go each time. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
@@ -96,6 +100,10 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	gap_ns = cm_spread_gap_ns(spread, req->peer);
 	if ((quiet && !gap_ns) || !cm_param(max_window))
 		return true;
+	if (spread->waiting_count >= CM_SPREAD_REQS_MAX || now < spread->outgrown_until) {
+		spread->outgrown_until = now + CM_SPREAD_NEAR;
+		return true;
+	}
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
 		spread->next_ns = now * NSEC_PER_USEC + gap_ns;
 		return true;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Stands in for the kernel's locks, memory and counters. */
+#include <linux/llist.h>
 #include <linux/percpu_counter.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
@@ -157,6 +158,26 @@ void lock_acquire(struct lockdep_map *map, unsigned int subclass, int trylock, i
 int lock_is_held_type(const struct lockdep_map *map, int read)
 {
 	return container_of(map, raw_spinlock_t, dep_map)->owner == context_self();
+}
+
+/* This takes no lock, so it is a place of its own for a preemption. */
+bool llist_add_batch(struct llist_node *first, struct llist_node *last, struct llist_head *head)
+{
+	context_preempt("llist_add", __builtin_return_address(0));
+	last->next = head->first;
+	head->first = first;
+	return !last->next;
+}
+
+struct llist_node *llist_reverse_order(struct llist_node *node)
+{
+	struct llist_node *reversed = NULL;
+
+	while (node) {
+		swap(node->next, reversed);
+		swap(node, reversed);
+	}
+	return reversed;
 }
 
 void refcount_warn_saturate(refcount_t *refs, enum refcount_saturation_type type)
