@@ -53,6 +53,7 @@ on_fabric() {
 	# Stock searches the GIDs of every device, so others would slow it.
 	if has_rxe; then remove_rxe; fi
 	load ib_fabric
+	load ibcm_consumer
 	load ib_cm
 	dmesg --clear
 	measure insmod /modules/ibcm_loads.ko load="$1" count="$2"

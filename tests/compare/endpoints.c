@@ -17,7 +17,7 @@ struct peer {
 /* A connect has more than one if a server is shown its request again. */
 struct request {
 	struct connect *connect;
-	struct ib_cm_id *id;
+	struct consumer consumer;
 	struct step step;
 	struct list_head waiting, all;
 	bool is_answered, is_settled;
@@ -25,7 +25,6 @@ struct request {
 
 static struct peer *peers;
 static LIST_HEAD(requests);
-static atomic_t last_qpn;
 
 static bool accepts(const char *how)
 {
@@ -44,15 +43,14 @@ static void request_answer(struct step *step)
 {
 	struct request *request = container_of(step, struct request, step);
 	struct connect *connect = request->connect;
-	struct ib_cm_rep_param rep = { .qp_num = atomic_inc_return(&last_qpn) };
-	const struct cm_calls *cm = connect->server->cm;
+	struct consumer *consumer = &request->consumer;
 
 	scoped_guard(preempt)
 		peers[connect->peer].unanswered--;
 	request->is_answered = true;
 	if (is_measured(connect) && dice(connect, DICE_REJECT, 100) < load.reject_percent)
-		cm->rej(request->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0);
-	else if (!cm->rep(request->id, &rep))
+		consumer->cm->rej(consumer->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0);
+	else if (!consumer_agree(consumer, IB_CM_REQ_RECEIVED))
 		return;
 	request_settle(request);
 }
@@ -105,45 +103,48 @@ static bool request_admit(struct request *request)
 	return true;
 }
 
-static int server_take_request(struct ib_cm_id *id, struct connect *connect)
+static struct consumer *server_admit(struct consumer *listener, const struct ib_cm_event *event)
 {
 	struct request *request = kzalloc(sizeof(*request), GFP_KERNEL | __GFP_NOFAIL);
 
-	request->connect = connect;
-	request->id = id;
+	request->connect = &connects[event->param.req_rcvd.starting_psn];
 	timerqueue_init(&request->step.node);
-	if (!request_admit(request)) {
-		kfree(request);
-		return -ENOMEM;
-	}
-	id->context = request;
+	if (request_admit(request))
+		return &request->consumer;
+	kfree(request);
+	return ERR_PTR(-ENOMEM);
+}
+
+static void server_take_request(struct request *request)
+{
+	struct connect *connect = request->connect;
 
 	if (is_measured(connect) && !accepts("handler")) {
 		if (load.mra)
-			connect->server->cm->prepare_mra(id);
+			connect->server->cm->prepare_mra(request->consumer.id);
 		request_schedule(request);
-		return 0;
+		return;
 	}
 	if (is_measured(connect) && load.accept_us)
 		fsleep(load.accept_us);
 	request_answer(&request->step);
-	return 0;
 }
 
-static int server_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
+static int server_event(struct consumer *consumer, const struct ib_cm_event *event)
 {
-	struct request *request = id->context;
+	struct request *request = container_of(consumer, struct request, consumer);
 
 	switch (event->event) {
 	case IB_CM_REQ_RECEIVED:
-		return server_take_request(id, &connects[event->param.req_rcvd.starting_psn]);
+		server_take_request(request);
+		break;
 	case IB_CM_RTU_RECEIVED:
 		request->connect->was_confirmed = true;
 		tally.last_change = ktime_get();
 		request_settle(request);
 		break;
 	case IB_CM_DREQ_RECEIVED:
-		request->connect->server->cm->drep(id, NULL, 0);
+		consumer_agree(consumer, event->event);
 		fallthrough;
 	case IB_CM_REP_ERROR:
 	case IB_CM_REJ_RECEIVED:
@@ -158,12 +159,10 @@ static int server_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 
 int server_listen(struct host *host)
 {
-	struct ib_cm_id *id = host->cm->create(host->device, server_handler, NULL);
+	static const struct observer observer = { server_admit, server_event };
 
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	host->listener = id;
-	return host->cm->listen(id, SERVICE);
+	host->listener = (struct consumer) { host->cm, &observer };
+	return consumer_listen(&host->listener, host->device, SERVICE);
 }
 
 int servers_init(void)
@@ -187,15 +186,15 @@ void servers_exit(void)
 	struct request *request, *next;
 
 	list_for_each_entry_safe(request, next, &requests, all) {
-		request->connect->server->cm->destroy(request->id);
+		consumer_destroy(&request->consumer);
 		kfree(request);
 	}
 	kvfree(peers);
 }
 
-static int client_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
+static int client_event(struct consumer *consumer, const struct ib_cm_event *event)
 {
-	struct connect *connect = id->context;
+	struct connect *connect = container_of(consumer, struct connect, consumer);
 
 	switch (event->event) {
 	case IB_CM_REP_RECEIVED:
@@ -205,7 +204,7 @@ static int client_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 		connect->ended = ktime_get();
 		tally.last_change = connect->ended;
 		if (event->event == IB_CM_REP_RECEIVED)
-			connect->is_up = !connect->client->cm->rtu(id, NULL, 0);
+			connect->is_up = !consumer_agree(consumer, event->event);
 		else
 			connect->was_refused =
 				event->param.rej_rcvd.reason == IB_CM_REJ_CONSUMER_DEFINED;
@@ -218,7 +217,7 @@ static int client_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 		settled();
 		break;
 	case IB_CM_DREQ_RECEIVED:
-		connect->client->cm->drep(id, NULL, 0);
+		consumer_agree(consumer, event->event);
 		break;
 	default:
 		break;
@@ -226,18 +225,11 @@ static int client_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	return 0;
 }
 
-void client_destroy(struct connect *connect)
-{
-	if (connect->id)
-		connect->client->cm->destroy(connect->id);
-	connect->id = NULL;
-}
-
 static void client_give_up(struct step *step)
 {
 	struct connect *connect = container_of(step, struct connect, step);
 
-	client_destroy(connect);
+	consumer_destroy(&connect->consumer);
 	if (!connect->ended)
 		settled();
 }
@@ -246,32 +238,21 @@ static void client_give_up(struct step *step)
 void client_connect(struct step *step)
 {
 	struct connect *connect = container_of(step, struct connect, step);
-	const struct host *client = connect->client;
+	static const struct observer observer = { .event = client_event };
 	struct sa_path_rec path;
-	struct ib_cm_req_param req = {
-		.primary_path = &path,
-		.service_id = SERVICE,
-		.qp_num = atomic_inc_return(&last_qpn),
-		.qp_type = IB_QPT_RC,
-		.starting_psn = connect->number,
-		.local_cm_response_timeout = 20,
-		.remote_cm_response_timeout = 20,
-		.max_cm_retries = 15,
-	};
-	struct ib_cm_id *id = client->cm->create(client->device, client_handler, connect);
 
-	if (WARN_ON(IS_ERR(id)))
+	connect->consumer = (struct consumer) { connect->client->cm, &observer };
+	if (WARN_ON(consumer_create(&connect->consumer, connect->client->device)))
 		return;
 	wire_path(connect, &path);
-	connect->id = id;
 	connect->started = ktime_get();
 	if (load.patience_ms)
 		step_at(step, ktime_add_ms(connect->started, load.patience_ms), client_give_up);
-	WARN_ON(client->cm->req(id, &req));
+	WARN_ON(consumer_connect(&connect->consumer, &path, SERVICE, connect->number));
 }
 
 void client_disconnect(struct connect *connect)
 {
-	if (connect->id && !connect->client->cm->dreq(connect->id, NULL, 0))
+	if (connect->consumer.id && !consumer_disconnect(&connect->consumer))
 		atomic_inc(&tally.unsettled);
 }

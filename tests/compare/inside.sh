@@ -3,6 +3,7 @@
 # In the guest: run each line of $OUT/plan, and add it to $OUT/figures with its outcome.
 
 load ib_fabric
+load ibcm_consumer
 load ibcm_twin
 load ib_cm
 mapfile -t plan <"$OUT/plan"

@@ -58,7 +58,7 @@ struct host {
 	const struct cm_calls *cm;
 	unsigned int index;
 	bool is_server;
-	struct ib_cm_id *listener;
+	struct consumer listener;
 };
 
 /* The connects of the load have the numbers from 0, and the earlier ones come after those. */
@@ -66,7 +66,7 @@ struct connect {
 	unsigned int number, peer;
 	struct host *client, *server;
 
-	struct ib_cm_id *id;
+	struct consumer consumer;
 	struct step step;
 	ktime_t started, ended;		/* with an accept or a refusal */
 	bool is_up, was_refused, was_confirmed, has_asked;
@@ -109,6 +109,5 @@ void servers_expect(const struct connect *connect);
 void servers_exit(void);
 void client_connect(struct step *step);
 void client_disconnect(struct connect *connect);
-void client_destroy(struct connect *connect);
 
 #endif /* COMPARE_LOAD_H */

@@ -192,7 +192,7 @@ static int tear_down(void)
 		err = run_steps();
 	}
 	for (i = 0; i < load.connects; i++) {
-		client_destroy(&connects[i]);
+		consumer_destroy(&connects[i].consumer);
 		cond_resched();
 	}
 	msleep_interruptible(AFTERMATH_MS);
@@ -217,10 +217,9 @@ static void destroy_hosts(void)
 
 	wire_cut();
 	for (i = 0; i < all_connects; i++)
-		client_destroy(&connects[i]);
+		consumer_destroy(&connects[i].consumer);
 	for (i = 0; i < MAX_HOSTS; i++)
-		if (servers[i].listener)
-			servers[i].cm->destroy(servers[i].listener);
+		consumer_destroy(&servers[i].listener);
 	servers_exit();
 	for (i = 0; i < MAX_HOSTS; i++) {
 		host_destroy(&clients[i]);

@@ -10,7 +10,7 @@
 /* Not per endpoint: a case may free one as soon as it sees its last event. */
 static DEFINE_SPINLOCK(endpoint_lock);
 static DECLARE_WAIT_QUEUE_HEAD(endpoint_changed);
-static LIST_HEAD(shared_listeners);
+static const struct cm_calls linked_calls = CM_CALLS(NULL);
 
 /*
  * Fault injection spares these, so that it hits the CM and not its witness.
@@ -39,14 +39,6 @@ const char *event_name(enum ib_cm_event_type type)
 	return event_types[type].name;
 }
 EXPORT_SYMBOL_GPL(event_name);
-
-u32 fresh_qpn(void)
-{
-	static atomic_t last = ATOMIC_INIT(0x100000);
-
-	return atomic_inc_return(&last);
-}
-EXPORT_SYMBOL_GPL(fresh_qpn);
 
 __be64 fresh_service_id(void)
 {
@@ -116,46 +108,33 @@ static struct endpoint *endpoint_alloc(struct kunit *test)
 	return ep;
 }
 
-static struct endpoint *find_shared_listener(const struct ib_cm_id *request)
+#define endpoint_of(ptr) container_of(ptr, struct endpoint, consumer)
+
+static struct consumer *endpoint_admit(struct consumer *consumer, const struct ib_cm_event *request)
 {
-	struct endpoint *ep, *first = NULL;
+	struct endpoint *listener = endpoint_of(consumer), *ep = endpoint_alloc(listener->test);
 
-	spin_lock(&endpoint_lock);
-	list_for_each_entry_reverse(ep, &shared_listeners, node)
-		if (ep->device == request->device &&
-		    ep->service_id == request->service_id)
-			first = ep;
-	spin_unlock(&endpoint_lock);
-	return first;
-}
-
-static struct endpoint *adopt_request(struct endpoint *listener,
-				      struct ib_cm_id *id)
-{
-	struct endpoint *ep = endpoint_alloc(listener->test);
-
-	ep->id = id;
+	ep->listener = listener;
 	ep->hook = READ_ONCE(listener->hook);
 	ep->hook_data = READ_ONCE(listener->hook_data);
 	ep->verdict = READ_ONCE(listener->verdict);
-	id->context = ep;
-	return ep;
+	return &ep->consumer;
 }
 
-static int endpoint_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
+static int endpoint_event(struct consumer *consumer, const struct ib_cm_event *event)
 {
-	struct record *record = record_event(id, event);
-	struct endpoint *ep = id->context, *listener = NULL;
+	struct endpoint *ep = endpoint_of(consumer), *listener = ep->listener;
+	struct record *record = record_event(consumer->id, event);
 	const char *name = event_name(event->event);
-	bool shared = !ep, overlaps, late;
+	bool overlaps, late;
 	endpoint_hook *hook;
 	int verdict;
 
 	might_sleep();
-	if (event->event == IB_CM_REQ_RECEIVED ||
-	    event->event == IB_CM_SIDR_REQ_RECEIVED) {
-		listener = shared ? find_shared_listener(id) : ep;
-		ep = adopt_request(listener, id);
+	if (listener) {
+		record->id.context = consumer->inherited;
+		ep->id = consumer->id;
+		ep->listener = NULL;
 	}
 
 	scoped_guard(spinlock, &endpoint_lock) {
@@ -167,7 +146,7 @@ static int endpoint_handler(struct ib_cm_id *id, const struct ib_cm_event *event
 	hook = READ_ONCE(ep->hook);
 	verdict = hook ? hook(ep, event) : READ_ONCE(ep->verdict);
 
-	late = READ_ONCE(ep->gone) || (listener && !shared && READ_ONCE(listener->gone));
+	late = READ_ONCE(ep->gone) || (listener && consumer->inherited && READ_ONCE(listener->gone));
 	KUNIT_EXPECT_FALSE_MSG(ep->test, late, "%s handled after destroy", name);
 
 	scoped_guard(spinlock, &endpoint_lock) {
@@ -189,6 +168,8 @@ static int endpoint_handler(struct ib_cm_id *id, const struct ib_cm_event *event
 	wake_up_all(&endpoint_changed);
 	return verdict;
 }
+
+static const struct observer recorder = { endpoint_admit, endpoint_event };
 
 void endpoint_destroy_with(struct endpoint *ep, void (*destroy)(struct ib_cm_id *))
 {
@@ -220,6 +201,8 @@ static void endpoint_release(void *endpoint)
 
 	if (ep->id)
 		endpoint_destroy_with(ep, destroy_and_settle);
+	if (ep->share.consumer)
+		consumer_unshare(&ep->share);
 	scoped_guard(spinlock, &endpoint_lock) {
 		list_del(&ep->node);
 		list_splice(&ep->seen_requests, &ep->requests);
@@ -247,6 +230,7 @@ static struct endpoint *endpoint_for_case(struct kunit *test, struct ib_device *
 {
 	struct endpoint *ep = endpoint_alloc(test);
 
+	ep->consumer = (struct consumer) { &linked_calls, &recorder };
 	ep->device = device;
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, endpoint_release, ep), 0);
 	return ep;
@@ -255,14 +239,14 @@ static struct endpoint *endpoint_for_case(struct kunit *test, struct ib_device *
 struct endpoint *endpoint_try_create(struct kunit *test, struct ib_device *device)
 {
 	struct endpoint *ep = endpoint_for_case(test, device);
-	struct ib_cm_id *id = ib_create_cm_id(device, endpoint_handler, ep);
+	int err = consumer_create(&ep->consumer, device);
 
-	if (IS_ERR(id)) {
-		KUNIT_EXPECT_EQ(test, PTR_ERR(id), -ENOMEM);
+	if (err) {
+		KUNIT_EXPECT_EQ(test, err, -ENOMEM);
 		endpoint_free(ep);
 		return NULL;
 	}
-	ep->id = id;
+	ep->id = ep->consumer.id;
 	return ep;
 }
 EXPORT_SYMBOL_GPL(endpoint_try_create);
@@ -290,13 +274,9 @@ struct endpoint *endpoint_listen_shared(struct kunit *test, struct ib_device *de
 					__be64 service_id)
 {
 	struct endpoint *ep = endpoint_for_case(test, device);
-	struct ib_cm_id *id = ib_cm_insert_listen(device, endpoint_handler, service_id);
 
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
-	ep->id = id;
-	ep->service_id = id->service_id;
-	scoped_guard(spinlock, &endpoint_lock)
-		list_add_tail(&ep->node, &shared_listeners);
+	KUNIT_ASSERT_EQ(test, consumer_share(&ep->consumer, &ep->share, device, service_id), 0);
+	ep->id = ep->consumer.id;
 	return ep;
 }
 EXPORT_SYMBOL_GPL(endpoint_listen_shared);
@@ -369,26 +349,7 @@ EXPORT_SYMBOL_GPL(__endpoint_expect_silence);
 
 int endpoint_agree(struct endpoint *ep, const struct ib_cm_event *event)
 {
-	switch (event->event) {
-	case IB_CM_REQ_RECEIVED:
-		ib_send_cm_rep(ep->id, &(struct ib_cm_rep_param){ .qp_num = fresh_qpn() });
-		break;
-	case IB_CM_REP_RECEIVED:
-		ib_send_cm_rtu(ep->id, NULL, 0);
-		break;
-	case IB_CM_DREQ_RECEIVED:
-		ib_send_cm_drep(ep->id, NULL, 0);
-		break;
-	case IB_CM_SIDR_REQ_RECEIVED:
-		ib_send_cm_sidr_rep(ep->id,
-				    &(struct ib_cm_sidr_rep_param){ .qp_num = fresh_qpn() });
-		break;
-	default:
-		break;
-	}
+	consumer_agree(&ep->consumer, event->event);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(endpoint_agree);
-
-MODULE_DESCRIPTION("Recording consumer for the ib_cm test suites");
-MODULE_LICENSE("Dual BSD/GPL");

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A consumer that records its events, for KUnit cases to examine at leisure.
+ * The observer that records the consumer's events, for KUnit cases to examine at leisure.
  * It fails the case if a handler runs after destroy, or twice at once for one
  * ID, and it calls only what the kernel's own ib_cm also exports.
  *
@@ -10,7 +10,8 @@
 #define IBCM_TEST_ENDPOINT_H
 
 #include <kunit/test.h>
-#include <rdma/ib_cm.h>
+
+#include "consumer.h"
 
 /* How long to wait for what must happen. Only a failing case waits it out. */
 #define PATIENCE_MS 20000
@@ -41,6 +42,8 @@ struct endpoint;
 typedef int endpoint_hook(struct endpoint *ep, const struct ib_cm_event *event);
 
 struct endpoint {
+	/* First, so that an ID's context is its endpoint. */
+	struct consumer consumer;
 	struct kunit *test;
 	/* Dangles once @gone is set. */
 	struct ib_cm_id *id;
@@ -63,7 +66,9 @@ struct endpoint {
 	struct list_head requests, seen_requests;
 	struct list_head node;
 	struct ib_device *device;
-	__be64 service_id;
+	struct consumer_share share;
+	/* A request's, until its first event is queued. */
+	struct endpoint *listener;
 };
 
 struct endpoint *endpoint_create(struct kunit *test, struct ib_device *device);
@@ -109,8 +114,7 @@ void __endpoint_expect_silence(struct endpoint *ep, unsigned int ms,
 /* A hook that answers REQ, REP, DREQ and SIDR_REQ, ignoring any error. */
 endpoint_hook endpoint_agree;
 
-/* Never the same twice, since a connection can outlive its case. */
-u32 fresh_qpn(void);
+/* Like fresh_qpn(), never the same twice. */
 __be64 fresh_service_id(void);
 
 const char *event_name(enum ib_cm_event_type type);

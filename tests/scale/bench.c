@@ -59,19 +59,24 @@ static bool all_decided(void)
 	       atomic_read(&server->established) >= up;
 }
 
+static int accept(struct member *member)
+{
+	return consumer_agree(&member->consumer, IB_CM_REQ_RECEIVED);
+}
+
 static int confirm(struct member *member)
 {
-	return ib_send_cm_rtu(member->id, NULL, 0);
+	return consumer_agree(&member->consumer, IB_CM_REP_RECEIVED);
 }
 
 static int disconnect(struct member *member)
 {
-	return ib_send_cm_dreq(member->id, NULL, 0);
+	return consumer_disconnect(&member->consumer);
 }
 
 static int acknowledge(struct member *member)
 {
-	return ib_send_cm_drep(member->id, NULL, 0);
+	return consumer_agree(&member->consumer, IB_CM_DREQ_RECEIVED);
 }
 
 /* Each of the members @first to @end sends a message, and @arrivals at the other end follows. */
@@ -92,7 +97,7 @@ static int open_wave(unsigned int first, unsigned int end)
 	if (!server->mute)
 		return err ?: await_count(&server->established, end, PATIENCE_MS);
 	return err ?: await_count(&server->size, end, PATIENCE_MS) ?:
-	       step(server, member_accept, first, end, &client->established) ?:
+	       step(server, accept, first, end, &client->established) ?:
 	       step(client, confirm, first, end, &server->established);
 }
 

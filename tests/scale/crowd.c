@@ -3,19 +3,13 @@
 
 #include "crowd.h"
 
-static atomic_t last_qpn;
+#define member_of(ptr) container_of(ptr, struct member, consumer)
 
-int member_accept(struct member *member)
-{
-	return ib_send_cm_rep(member->id,
-			      &(struct ib_cm_rep_param){ .qp_num = atomic_inc_return(&last_qpn) });
-}
+static const struct cm_calls linked_calls = CM_CALLS(NULL);
 
 void member_destroy(struct member *member)
 {
-	if (member->id)
-		ib_destroy_cm_id(member->id);
-	member->id = NULL;
+	consumer_destroy(&member->consumer);
 	cond_resched();
 }
 
@@ -29,44 +23,40 @@ static struct member *new_member(struct crowd *crowd)
 	return &crowd->members[index];
 }
 
-static int admit(struct crowd *crowd, struct ib_cm_id *id, struct sa_path_rec *path)
+static struct consumer *crowd_admit(struct consumer *door, const struct ib_cm_event *request)
 {
-	struct member *member;
+	struct crowd *crowd = member_of(door)->crowd;
+	struct member *member = crowd->policy == REJECT_ALL ? NULL : new_member(crowd);
 
-	if (crowd->policy == REJECT_ALL)
-		return -EINVAL;
-	member = new_member(crowd);
-	if (!member)
-		return -EINVAL;
-	member->id = id;
-	id->context = member;
-	if (crowd->mute)
-		return 0;
-	if (crowd->policy == ACCEPT_ALL || be32_to_cpu(sa_path_get_dlid(path)) < FABRIC_FIRST_REMOTE)
-		WARN_ON_ONCE(member_accept(member));
-	return 0;
+	return member ? &member->consumer : ERR_PTR(-EINVAL);
 }
 
-static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
+static bool holds(const struct crowd *crowd, struct sa_path_rec *path)
 {
-	struct member *member = id->context;
+	return crowd->mute || (crowd->policy == HOLD_STRANGERS &&
+			       be32_to_cpu(sa_path_get_dlid(path)) >= FABRIC_FIRST_REMOTE);
+}
+
+static int crowd_event(struct consumer *consumer, const struct ib_cm_event *event)
+{
+	struct member *member = member_of(consumer);
 	struct crowd *crowd = member->crowd;
-	int verdict = 0;
 
 	switch (event->event) {
 	case IB_CM_REQ_RECEIVED:
-		verdict = admit(crowd, id, event->param.req_rcvd.primary_path);
+		WARN_ON_ONCE(!holds(crowd, event->param.req_rcvd.primary_path) &&
+			     consumer_agree(consumer, event->event));
 		break;
 	case IB_CM_REP_RECEIVED:
 		crowd->slowest_ms = max(crowd->slowest_ms, ktime_ms_delta(ktime_get(), member->start));
-		WARN_ON_ONCE(!crowd->mute && ib_send_cm_rtu(id, NULL, 0));
+		WARN_ON_ONCE(!crowd->mute && consumer_agree(consumer, event->event));
 		fallthrough;
 	case IB_CM_RTU_RECEIVED:
 		atomic_inc(&crowd->established);
 		break;
 	case IB_CM_DREQ_RECEIVED:
 		if (!crowd->mute)
-			ib_send_cm_drep(id, NULL, 0);
+			consumer_agree(consumer, event->event);
 		fallthrough;
 	case IB_CM_DREP_RECEIVED:
 		atomic_inc(&crowd->disconnected);
@@ -85,35 +75,21 @@ static int handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	}
 	if (crowd->changed)
 		crowd->changed();
-	return verdict;
+	return 0;
 }
 
-static int create_id(struct member *member)
-{
-	struct ib_cm_id *id = ib_create_cm_id(member->crowd->device, handler, member);
-
-	if (!IS_ERR(id))
-		member->id = id;
-	return PTR_ERR_OR_ZERO(id);
-}
+static const struct observer counter = { crowd_admit, crowd_event };
 
 int crowd_listen(struct crowd *crowd, __be64 service_id, enum policy policy)
 {
 	crowd->policy = policy;
-	return create_id(&crowd->door) ?: ib_cm_listen(crowd->door.id, service_id);
+	crowd->door.consumer = (struct consumer) { &linked_calls, &counter };
+	return consumer_listen(&crowd->door.consumer, crowd->device, service_id);
 }
 
 int crowd_connect(struct crowd *crowd, unsigned int host, __be64 service_id, unsigned int count)
 {
 	struct sa_path_rec path;
-	struct ib_cm_req_param req = {
-		.primary_path = &path,
-		.service_id = service_id,
-		.qp_type = IB_QPT_RC,
-		.local_cm_response_timeout = 20,
-		.remote_cm_response_timeout = 20,
-		.max_cm_retries = 15,
-	};
 	int err = 0;
 
 	fabric_path(crowd->fabric, fabric_port_host(crowd->device, 1), host, &path);
@@ -123,8 +99,9 @@ int crowd_connect(struct crowd *crowd, unsigned int host, __be64 service_id, uns
 		if (!member)
 			return -ENOSPC;
 		member->start = ktime_get();
-		req.qp_num = atomic_inc_return(&last_qpn);
-		err = create_id(member) ?: ib_send_cm_req(member->id, &req);
+		member->consumer = (struct consumer) { &linked_calls, &counter };
+		err = consumer_create(&member->consumer, crowd->device) ?:
+		      consumer_connect(&member->consumer, &path, service_id, 0);
 	}
 	return err;
 }

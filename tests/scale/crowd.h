@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A consumer with very many connections, which only counts its events. */
+/* The observer of very many connections, which only counts the consumer's events. */
 #ifndef IBCM_TEST_CROWD_H
 #define IBCM_TEST_CROWD_H
 
-#include <rdma/ib_cm.h>
-
+#include "consumer/consumer.h"
 #include "fabric/wire.h"
 
 struct member {
+	struct consumer consumer;
 	struct crowd *crowd;
-	struct ib_cm_id *id;
 	ktime_t start;
 	unsigned int errors;
 };
@@ -45,7 +44,6 @@ void crowd_free(struct crowd *crowd);
 int crowd_listen(struct crowd *crowd, __be64 service_id, enum policy policy);
 /* Sends @count REQs at once, with rdma_cm's time-outs. */
 int crowd_connect(struct crowd *crowd, unsigned int host, __be64 service_id, unsigned int count);
-int member_accept(struct member *member);
 void member_destroy(struct member *member);
 
 #endif /* IBCM_TEST_CROWD_H */

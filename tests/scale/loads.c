@@ -78,7 +78,7 @@ static s64 call_silent_peer(unsigned int host, unsigned int calls)
 	for (left = calls / 2; left;) {
 		struct member *member = &members[prandom_u32_state(&random) % calls];
 
-		left -= !!member->id;
+		left -= !!member->consumer.id;
 		member_destroy(member);
 	}
 	while (atomic_read(&client->errors) < errors && time_before(jiffies, deadline)) {
@@ -87,7 +87,7 @@ static s64 call_silent_peer(unsigned int host, unsigned int calls)
 	}
 	msleep(UNHARMED_MS);
 	for (i = 0; i < calls && !failed; i++)
-		expect(members[i].errors, ==, !!members[i].id);
+		expect(members[i].errors, ==, !!members[i].consumer.id);
 	return div_s64((busy_us() - start) * NSEC_PER_USEC, calls);
 }
 
@@ -130,7 +130,7 @@ static void mass_disconnect(void)
 
 	fill_up();
 	for (i = 0; i < count && !failed; i++) {
-		expect(ib_send_cm_dreq(client->members[i].id, NULL, 0), ==, 0);
+		expect(consumer_disconnect(&client->members[i].consumer), ==, 0);
 		cond_resched();
 	}
 	expect(await(&server->disconnected, count), ==, count);
@@ -249,10 +249,10 @@ static void unpaced_peer(void)
 	}
 	expect(await(&server->size, count), ==, count);
 	for (i = 0; i < count && !failed; i++)
-		expect(member_accept(&server->members[i]), ==, 0);
+		expect(consumer_agree(&server->members[i].consumer, IB_CM_REQ_RECEIVED), ==, 0);
 	expect_established(server, count);
 	for (i = 0; i < count && !failed; i++)
-		expect(ib_send_cm_dreq(server->members[i].id, NULL, 0), ==, 0);
+		expect(consumer_disconnect(&server->members[i].consumer), ==, 0);
 	expect(await(&server->disconnected, count), ==, count);
 }
 

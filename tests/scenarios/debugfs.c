@@ -64,7 +64,7 @@ SCENARIO(connections_show_each_state, (CONNECTION & ~CLOSED) | MRA_LAP_SENT | LA
 	const char *text = read_file(s, DEBUGFS "connections");
 
 	one_line(s, text, SUMMARY " lap_state age_ms retries handler " DETAILS " history");
-	one_line(s, text, "%s %s %s [0-9]* 0 endpoint_handler ibcm_consumer 0 - 0 %d up * %s",
+	one_line(s, text, "%s %s %s [0-9]* 0 consumer_handler ibcm_consumer 0 - 0 %d up * %s",
 		 summary(s), state_name(s), in(s, LAP_STAGES) ? stage_name(s) : "LAP_UNINIT",
 		 in(s, ACTIVE_SIDE | LAP_STAGES) ? 1024 : 2048,
 		 in(s, AWAITING_REP | OWING_REP | AWAITING_RTU | OWING_RTU) ? "0:?x:REQ,*:end:now" :
@@ -116,7 +116,7 @@ SCENARIO(listeners_show_backlog_and_drops, PASSIVE, IB | OURS)
 	text = read_file(s, DEBUGFS "listeners");
 	one_line(s, text, "device service users backlog unanswered requests drops handler %s",
 		 "owner pid cgroup age_ms dropped_ms");
-	one_line(s, text, "%s 0x%016llx 1 2 2 3 4 endpoint_handler ibcm_consumer 0 - [0-9]* [0-9]*",
+	one_line(s, text, "%s 0x%016llx 1 2 2 3 4 consumer_handler ibcm_consumer 0 - [0-9]* [0-9]*",
 		 dev_name(&s->device->dev), s->service);
 
 	endpoint_destroy(s->listener);
