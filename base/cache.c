@@ -8,6 +8,16 @@
 
 #include "base/cache.h"
 
+void *cm_cache_alloc_new(struct cm_cache *cache, size_t cleared, gfp_t gfp)
+{
+	void *object = kmem_cache_zalloc(cache->slab, gfp | __GFP_NOWARN);
+
+	/* Where no object is reused, this shows up code that takes the rest for zeros. */
+	if (!CM_CACHE_KEEPS_SPARES && object)
+		memset(object + cleared, POISON_INUSE, kmem_cache_size(cache->slab) - cleared);
+	return object;
+}
+
 /* Any context. */
 void cm_cache_free(struct cm_cache *cache, void *object)
 {

@@ -21,6 +21,8 @@ struct cm_cache {
 
 int cm_cache_init(struct cm_cache *cache, struct kmem_cache *slab);
 void cm_cache_exit(struct cm_cache *cache);
+void *cm_cache_alloc_new(struct cm_cache *cache, size_t cleared, gfp_t gfp);
+void cm_cache_free(struct cm_cache *cache, void *object);
 
 /* KASAN must see every free. */
 #define CM_CACHE_KEEPS_SPARES (!IS_ENABLED(CONFIG_KASAN))
@@ -40,10 +42,8 @@ static __always_inline void *cm_cache_alloc(struct cm_cache *cache, size_t clear
 		local_irq_restore(flags);
 	}
 	if (!object)
-		return kmem_cache_zalloc(cache->slab, gfp | __GFP_NOWARN);
+		return cm_cache_alloc_new(cache, cleared, gfp);
 	return memset(object, 0, cleared);
 }
-
-void cm_cache_free(struct cm_cache *cache, void *object);
 
 #endif /* CM_CACHE_H */

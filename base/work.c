@@ -13,7 +13,8 @@
 #define CM_ANY_CPU (WQ_UNBOUND | WQ_MEM_RECLAIM)
 
 /* Each level of the kernel's timer wheel has this many steps, each 8 times as long as the last's. */
-#define CM_WHEEL_STEPS 63
+#define CM_WHEEL_STEPS		63
+#define CM_WHEEL_LEVEL_BITS	3
 
 struct workqueue_struct *cm_event_wq, *cm_timer_wq, *cm_ah_wq, *cm_chore_wq;
 
@@ -80,9 +81,9 @@ unsigned long cm_delay_until(u64 when, u64 now)
  */
 u64 cm_as_stock_waits(u32 ms)
 {
-	unsigned long delay = msecs_to_jiffies(ms), step = 1;
+	unsigned long delay = msecs_to_jiffies(ms);
+	unsigned int level = DIV_ROUND_UP(fls_long(delay / CM_WHEEL_STEPS), CM_WHEEL_LEVEL_BITS);
+	u64 step = BIT_ULL(level * CM_WHEEL_LEVEL_BITS);
 
-	while (delay / step >= CM_WHEEL_STEPS)
-		step *= 8;
-	return ms ? ((u64)delay + step) * jiffies_to_usecs(1) : 0;
+	return ms ? (delay + step) * jiffies_to_usecs(1) : 0;
 }

@@ -56,12 +56,12 @@ void cm_batch_add(struct cm_conn *conn)
 
 static inline struct cm_conn *cm_batch_take(struct cm_batch *batch)
 {
-	struct llist_node *first = batch->ready ?: llist_reverse_order(llist_del_all(&batch->added));
+	struct llist_node *first = batch->ready;
 
 	lockdep_assert_held(&batch->lock);
 	if (!first)
 		return NULL;
-	batch->ready = first->next;
+	WRITE_ONCE(batch->ready, first->next);
 	return llist_entry(first, struct cm_conn, ready);
 }
 
@@ -69,10 +69,17 @@ static void cm_batch_drain(struct work_struct *work)
 {
 	struct cm_batch *batch = container_of(work, struct cm_batch, drain);
 	unsigned int left = CM_BATCH_SIZE;
+	struct llist_node *refill;
 	struct cm_conn *conn;
 
 	do {
+		/* Only this fills @ready. The list may be long, so it is turned without the lock. */
+		refill = NULL;
+		if (!READ_ONCE(batch->ready))
+			refill = llist_reverse_order(llist_del_all(&batch->added));
 		spin_lock_irq(&batch->lock);
+		if (refill)
+			batch->ready = refill;
 		conn = left-- ? cm_batch_take(batch) : NULL;
 		batch->draining = conn;
 		cm_batch_wake(batch);
@@ -87,21 +94,31 @@ static void cm_batch_deliver_alone(struct work_struct *work)
 	cm_batch_deliver(container_of(work, struct cm_conn, event_work));
 }
 
+static void cm_batch_scatter_list(struct llist_node *first)
+{
+	struct cm_conn *conn, *next;
+
+	llist_for_each_entry_safe(conn, next, first, ready) {
+		INIT_WORK(&conn->event_work, cm_batch_deliver_alone);
+		queue_work(cm_event_wq, &conn->event_work);
+		cond_resched();
+	}
+}
+
 static void cm_batch_scatter(struct work_struct *work)
 {
 	struct cm_batch *batch = container_of(work, struct cm_batch, scatter);
-	struct cm_conn *conn;
+	struct llist_node *ready = NULL, *added = NULL;
 
-	do {
-		spin_lock_irq(&batch->lock);
-		conn = batch->draining ? cm_batch_take(batch) : NULL;
-		spin_unlock_irq(&batch->lock);
-		if (conn) {
-			INIT_WORK(&conn->event_work, cm_batch_deliver_alone);
-			queue_work(cm_event_wq, &conn->event_work);
-		}
-		cond_resched();
-	} while (conn);
+	spin_lock_irq(&batch->lock);
+	if (batch->draining) {
+		ready = batch->ready;
+		WRITE_ONCE(batch->ready, NULL);
+		added = llist_del_all(&batch->added);
+	}
+	spin_unlock_irq(&batch->lock);
+	cm_batch_scatter_list(ready);
+	cm_batch_scatter_list(llist_reverse_order(added));
 }
 
 void cm_batch_init(void (*deliver)(struct cm_conn *conn))

@@ -129,7 +129,8 @@ void cm_conn_queue(struct cm_conn *conn, struct workqueue_struct *queue, struct 
 
 /*
  * A timer that is set for sooner stays so, and its work item sets it again. The caller holds
- * the connection's lock, or that of a port on which the connection has a message pending.
+ * the connection's lock, or that of a port on which the connection has a young message. If the
+ * two set an idle timer at the same moment either may win, so neither may be too late.
  */
 void cm_conn_set_timer(struct cm_conn *conn, unsigned long expires)
 {

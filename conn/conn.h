@@ -275,7 +275,7 @@ void cm_pending_stop(struct cm_pending *pending, const union cm_msg *answer, u64
 void cm_pending_extend(struct cm_pending *pending, u32 ms, u64 now);
 enum cm_ah_need cm_pending_run(struct cm_pending *pending, struct cm_ah *made, u64 now);
 struct cm_ah *cm_pending_find_ah(struct cm_pending *pending, bool own_label);
-void cm_pending_release_ah(struct cm_pending *pending);
+void cm_pending_linger(struct cm_pending *pending, u64 now);
 bool cm_pending_echo(struct cm_pending *pending, u64 now);
 void cm_pending_completed(struct cm_conn *conn, const struct ib_mad_send_buf *buf,
 			  enum ib_wc_status status);

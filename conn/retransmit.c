@@ -105,11 +105,14 @@ static void cm_pending_keep_ah(struct cm_pending *pending, struct cm_ah *ah)
 	pending->ah = cm_ah_hold(ah);
 }
 
-void cm_pending_release_ah(struct cm_pending *pending)
+/* The connection has been destroyed, and is about to set its timer for the end of LINGER. */
+void cm_pending_linger(struct cm_pending *pending, u64 now)
 {
 	lockdep_assert_held(&pending->conn->lock);
 	cm_ah_put(pending->ah);
 	pending->ah = NULL;
+	/* If the timer were idle, that could race with the port's setting it, and win. */
+	cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);
 }
 
 static bool cm_pending_can_use(const struct cm_pending *pending, const struct cm_ah *ah,

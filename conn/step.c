@@ -131,7 +131,7 @@ static void cm_step_enter_state(struct cm_conn *conn, struct cm_step *step)
 		break;
 	case CM_LINGER:
 		cm_gauge_inc(CM_LIVE_LINGERING);
-		cm_pending_release_ah(conn->msg);
+		cm_pending_linger(conn->msg, step->now);
 		cm_conn_link(conn, &conn->dev->lingering);
 		cm_step_expire_in(conn, U32_MAX);
 		break;

@@ -20,7 +20,7 @@ struct cm_peer_key {
 	u8 path_bits;
 	u8 hop_limit;
 	u8 traffic_class;
-};
+} __aligned(8);
 
 /* Shared by all connections to one destination. */
 struct cm_peer {

@@ -305,7 +305,7 @@ static u64 cm_repair_age(struct cm_repair *repair, u64 now)
 		if (now < entry->first_sent + CM_RTO_MIN || !left--)
 			return entry->first_sent + CM_RTO_MIN;
 		entry->set_timer(entry, now);
-		cm_entry_queue(entry, cm_entry_after_backoff(entry, entry->first_sent, now));
+		cm_entry_queue(entry, entry->due);
 	}
 	return CM_NEVER;
 }
@@ -315,6 +315,11 @@ static void cm_repair_run(struct cm_repair *repair, u64 now)
 	u64 ages_at = cm_repair_age(repair, now), when;
 	unsigned int left = CM_REPAIR_BATCH;
 
+	/* A probe must be the newest message that is due, so the queue needs them all first. */
+	if (ages_at <= now) {
+		cm_repair_arm(repair, ages_at, now);
+		return;
+	}
 	do
 		when = cm_repair_step(repair, now);
 	while (when <= now && --left);
@@ -383,6 +388,7 @@ static void cm_entry_start(struct cm_repair_entry *entry, u64 now)
 	entry->peer->requests++;
 	cm_budget_note_message(&repair->budget, now);
 	if (entry->early_left && !cm_budget_is_lossy(&repair->budget, now)) {
+		entry->due = cm_repair_after_backoff(entry->peer, now, 0, now);
 		WRITE_ONCE(entry->place, CM_ENTRY_YOUNG);
 		list_add_tail(&entry->link, &repair->young);
 		cm_repair_arm(repair, now + CM_RTO_MIN, now);

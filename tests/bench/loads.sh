@@ -53,8 +53,8 @@ on_fabric() {
 	# Stock searches the GIDs of every device, so others would slow it.
 	if has_rxe; then remove_rxe; fi
 	load ib_fabric
-	load ibcm_consumer
 	load ib_cm
+	load ibcm_consumer
 	dmesg --clear
 	measure insmod /modules/ibcm_loads.ko load="$1" count="$2"
 	dmesg --notime | sed -n 's/^ibcm_loads: \([a-z_]* -\?[0-9]*\)$/\1/p'

@@ -110,6 +110,11 @@ void *kmem_cache_alloc_noprof(struct kmem_cache *cache, gfp_t flags)
 	return allocate((unsigned long)cache);
 }
 
+unsigned int kmem_cache_size(struct kmem_cache *cache)
+{
+	return (unsigned long)cache;
+}
+
 void kmem_cache_free(struct kmem_cache *cache, void *object)
 {
 	kfree(object);

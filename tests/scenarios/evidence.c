@@ -129,6 +129,27 @@ SCENARIO(silent_peer_gets_copies_of_one_req, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
+/* More are due together than the port queues in one hold of its lock. */
+SCENARIO(probe_is_the_newest_of_a_stalled_burst, IDLE, IB | OURS)
+{
+	struct endpoint *newest;
+	const struct arrival *probe;
+	unsigned int i;
+
+	s = with_known_peer(s);
+	/* The port's timer cannot run until the whole burst is overdue. */
+	sched_set_fifo_low(current);
+	for (i = 0; i < CROWD; i++)
+		newest = connect_another(s);
+	mdelay(40);
+	sched_set_normal(current, 0);
+	for (i = 0; i < CROWD; i++)
+		peer_waits_for(s, REQ);
+	probe = peer_waits_for(s, REQ);
+	check(s, wire_get(&probe->packet, LOCAL_ID), be32_to_cpu(newest->id->local_id));
+	stop_watching(s);
+}
+
 SCENARIO(silent_peers_share_the_probes_of_their_port, IDLE, IB | OURS)
 {
 	unsigned int i;
