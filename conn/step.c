@@ -102,7 +102,7 @@ static void cm_step_expire_in(struct cm_conn *conn, u32 ms)
 static void cm_step_plan_mra(struct cm_conn *conn, u64 now)
 {
 	u32 interval_ms = cm_bounded_ms(cm_time_ms(conn->peer_timeout));
-	u32 waited_ms = cm_history_offset(&conn->history, now) / USEC_PER_MSEC;
+	u32 waited_ms = div_u64(cm_history_offset(&conn->history, now), USEC_PER_MSEC);
 	u32 patience_ms = interval_ms - interval_ms / 8;
 	unsigned long overload = cm_listener_overload(conn->admission.listener);
 
