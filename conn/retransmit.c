@@ -78,6 +78,24 @@ static void cm_pending_set_first_timer(struct cm_repair_entry *entry, u64 now)
 		cm_pending_wake_at(pending, entry->first_sent + pending->schedule.interval, now);
 }
 
+static struct cm_conn *cm_pending_hold_conn(struct cm_repair_entry *entry)
+{
+	return cm_conn_hold(container_of(entry, struct cm_pending, repair)->conn);
+}
+
+/* The work function takes the connection's lock, so it may run beside its own work item. */
+static void cm_pending_serve_conn(struct cm_conn *conn)
+{
+	conn->timer_work.func(&conn->timer_work);
+}
+
+static const struct cm_repair_ops cm_pending_ops = {
+	.wake = cm_pending_wake,
+	.set_timer = cm_pending_set_first_timer,
+	.hold = cm_pending_hold_conn,
+	.serve = cm_pending_serve_conn,
+};
+
 static void cm_pending_note_sent(struct cm_pending *pending, enum cm_due copy, u64 now)
 {
 	struct cm_conn *conn = pending->conn;
@@ -320,8 +338,7 @@ static struct cm_pending *cm_pending_create(struct cm_conn *conn, const union cm
 	pending->paced = type == CM_MSG_REQ;
 	cm_schedule_init(&pending->schedule, cm_as_stock_waits(interval_ms), conn->retries);
 	pending->repair.peer = cm_peer_hold(conn->addr.peer);
-	pending->repair.wake = cm_pending_wake;
-	pending->repair.set_timer = cm_pending_set_first_timer;
+	pending->repair.ops = &cm_pending_ops;
 	pending->repair.type = type;
 	pending->repair.early_left = cm_pending_early_copies(conn, type);
 	if (type == CM_MSG_REQ)

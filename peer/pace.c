@@ -24,7 +24,7 @@ static void cm_pace_wake_first(struct cm_peer *peer)
 	struct cm_repair_entry *first = list_first_entry_or_null(&peer->paced, struct cm_repair_entry, link);
 
 	if (first)
-		first->wake(first);
+		first->ops->wake(first);
 }
 
 static void cm_pace_unlist(struct cm_repair_entry *req)

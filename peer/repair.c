@@ -147,7 +147,7 @@ static void cm_entry_grant(struct cm_repair_entry *entry)
 	if (cm_entry_peer_is_silent(entry))
 		entry->peer->probe = entry;
 	cm_entry_move(entry, CM_ENTRY_GRANTED);
-	entry->wake(entry);
+	entry->ops->wake(entry);
 }
 
 /* The queue has at least one message that is due. */
@@ -304,7 +304,7 @@ static u64 cm_repair_age(struct cm_repair *repair, u64 now)
 	list_for_each_entry_safe(entry, next, &repair->young, link) {
 		if (now < entry->first_sent + CM_RTO_MIN || !left--)
 			return entry->first_sent + CM_RTO_MIN;
-		entry->set_timer(entry, now);
+		entry->ops->set_timer(entry, now);
 		cm_entry_queue(entry, entry->due);
 	}
 	return CM_NEVER;
@@ -393,7 +393,7 @@ static void cm_entry_start(struct cm_repair_entry *entry, u64 now)
 		list_add_tail(&entry->link, &repair->young);
 		cm_repair_arm(repair, now + CM_RTO_MIN, now);
 	} else {
-		entry->set_timer(entry, now);
+		entry->ops->set_timer(entry, now);
 		cm_entry_wait(entry, now);
 	}
 }
@@ -408,7 +408,7 @@ void cm_repair_sent(struct cm_repair_entry *entry, enum cm_due copy, u64 now)
 		cm_entry_start(entry, now);
 	} else {
 		if (entry->place == CM_ENTRY_YOUNG)
-			entry->set_timer(entry, now);
+			entry->ops->set_timer(entry, now);
 		cm_entry_note_copy(entry, copy == CM_DUE_EARLY, now);
 		cm_entry_wait(entry, now);
 	}

@@ -63,8 +63,8 @@ struct cm_spread {
 	unsigned int waiting_count;
 	unsigned int most_waiting;	/* since there were none */
 	u64 next_ns;			/* when the next REQ may go */
-	u64 outgrown_until;		/* REQs before then belong to a burst too large for gaps */
 	struct hrtimer timer;
+	struct work_struct work;
 };
 
 enum cm_entry_place {
@@ -78,12 +78,27 @@ enum cm_entry_place {
 	CM_ENTRY_GRANTED,		/* its owner has been woken to send an early copy */
 };
 
+struct cm_conn;
+struct cm_repair_entry;
+
+/**
+ * struct cm_repair_ops - What a port asks of a message's connection, under the port's lock.
+ * @wake: Queue its work item, which will ask what is due.
+ * @set_timer: The message is no longer young. Until then it needs no timer.
+ * @hold: Return the connection, held, for @serve.
+ * @serve: Without the lock, do what the work item would, and let the connection go.
+ */
+struct cm_repair_ops {
+	void (*wake)(struct cm_repair_entry *entry);
+	void (*set_timer)(struct cm_repair_entry *entry, u64 now);
+	struct cm_conn *(*hold)(struct cm_repair_entry *entry);
+	void (*serve)(struct cm_conn *conn);
+};
+
 /* The port's view of a pending message. Its connection is locked too wherever a time is written. */
 struct cm_repair_entry {
 	struct cm_peer *peer;
-	/* These run under the port's lock. The owner need set no timer until the second. */
-	void (*wake)(struct cm_repair_entry *entry);
-	void (*set_timer)(struct cm_repair_entry *entry, u64 now);
+	const struct cm_repair_ops *ops;
 	union {
 		struct rb_node node;
 		struct list_head link;

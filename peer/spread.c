@@ -8,9 +8,8 @@
  *
  * The gaps shrink as more REQs wait, so that none waits for longer than an eighth of
  * the round trip, or than CM_SPREAD_MAX. They are far below a jiffy, hence the hrtimer.
- * Once they are as short as stock's, waiting gains nothing, and costs a work item. So the
- * rest of so large a burst goes at once.
  */
+#include "base/work.h"
 #include "cm_compat.h"
 #include "diag/params.h"
 #include "peer/peer.h"
@@ -23,9 +22,7 @@
 #define CM_SPREAD_REQS		16U
 /* Most peers that have yet to be measured will prove to be near, so they get short gaps. */
 #define CM_SPREAD_REQS_UNKNOWN	512U
-/* With this many waiting, a gap is 16 us at most. */
-#define CM_SPREAD_REQS_MAX	2048
-/* The timer fires no more often than this, and lets no more than a batch go each time. */
+/* The timer fires no more often than this, and the worker yields after a batch. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
 
@@ -57,30 +54,55 @@ void cm_spread_unlist(struct cm_repair_entry *req)
 		spread->most_waiting = 0;
 }
 
-static enum hrtimer_restart cm_spread_timer(struct hrtimer *timer)
+/* Takes the first REQ off the list if its time has come. Otherwise sets the timer for that. */
+static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_ns)
 {
-	struct cm_spread *spread = container_of(timer, struct cm_spread, timer);
+	u64 answered_sent = cm_spread_repair(spread)->answered_sent;
+	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
+	struct cm_repair_entry *req;
+
+	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
+	if (!req)
+		return NULL;
+	if (!proved_near && now_ns < spread->next_ns) {
+		hrtimer_start(&spread->timer, max(spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
+			      HRTIMER_MODE_ABS);
+		return NULL;
+	}
+	if (!proved_near)
+		spread->next_ns += cm_spread_gap_ns(spread, req->peer);
+	cm_spread_unlist(req);
+	return req;
+}
+
+/* Sends the REQs itself, since a work item for each would add a fifth to a burst's cost. */
+static void cm_spread_work(struct work_struct *work)
+{
+	struct cm_spread *spread = container_of(work, struct cm_spread, work);
 	struct cm_repair *repair = cm_spread_repair(spread);
 	unsigned int left = CM_SPREAD_BATCH;
+	const struct cm_repair_ops *ops;
 	struct cm_repair_entry *req;
-	unsigned long flags;
-	bool proved_near;
-	u64 now_ns;
+	struct cm_conn *conn;
 
-	spin_lock_irqsave(&repair->lock, flags);
-	now_ns = ktime_get_ns();
-	proved_near = now_ns < (repair->answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
-	while (left-- && spread->waiting_count && (proved_near || spread->next_ns <= now_ns)) {
-		req = list_first_entry(&spread->waiting, struct cm_repair_entry, link);
-		if (!proved_near)
-			spread->next_ns += cm_spread_gap_ns(spread, req->peer);
-		cm_spread_unlist(req);
-		req->wake(req);
+	while (left--) {
+		spin_lock_irq(&repair->lock);
+		req = cm_spread_take(spread, ktime_get_ns());
+		if (!req) {
+			spin_unlock_irq(&repair->lock);
+			return;
+		}
+		ops = req->ops;
+		conn = ops->hold(req);
+		spin_unlock_irq(&repair->lock);
+		ops->serve(conn);
 	}
-	if (spread->waiting_count)
-		hrtimer_start(timer, max(proved_near ? 0 : spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
-			      HRTIMER_MODE_ABS);
-	spin_unlock_irqrestore(&repair->lock, flags);
+	queue_work(cm_timer_wq, work);
+}
+
+static enum hrtimer_restart cm_spread_timer(struct hrtimer *timer)
+{
+	queue_work(cm_timer_wq, &container_of(timer, struct cm_spread, timer)->work);
 	return HRTIMER_NORESTART;
 }
 
@@ -100,10 +122,6 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	gap_ns = cm_spread_gap_ns(spread, req->peer);
 	if ((quiet && !gap_ns) || !cm_param(max_window))
 		return true;
-	if (spread->waiting_count >= CM_SPREAD_REQS_MAX || now < spread->outgrown_until) {
-		spread->outgrown_until = now + CM_SPREAD_NEAR;
-		return true;
-	}
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
 		spread->next_ns = now * NSEC_PER_USEC + gap_ns;
 		return true;
@@ -121,6 +139,7 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 void cm_spread_init(struct cm_spread *spread)
 {
 	INIT_LIST_HEAD(&spread->waiting);
+	INIT_WORK(&spread->work, cm_spread_work);
 	hrtimer_setup(&spread->timer, cm_spread_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 }
 
@@ -128,4 +147,5 @@ void cm_spread_init(struct cm_spread *spread)
 void cm_spread_exit(struct cm_spread *spread)
 {
 	hrtimer_cancel(&spread->timer);
+	cancel_work_sync(&spread->work);
 }
