@@ -414,6 +414,7 @@ void cm_pending_extend(struct cm_pending *pending, u32 ms, u64 now)
 	if (!cm_pending_was_sent(pending))
 		return;
 	cm_repair_acknowledged(&pending->repair, now);
+	cm_pace_acknowledged(&pending->repair, now);
 	cm_schedule_extend(&pending->schedule, now, cm_as_stock_waits(ms));
 	/* A retry that this has granted may be due before the timer fires. */
 	cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);

@@ -36,7 +36,7 @@ CM_PARAM(fast_retry, bool, "Repeat a message early if it seems to be lost (defau
 CM_PARAM(check_sender, bool, "Ask the peer before believing another address (default: Y)");
 CM_PARAM(concurrent_handlers, bool, "Run other IDs' handlers while one sleeps (default: Y)");
 CM_PARAM(mra_extends_all, bool, "An MRA lengthens every later wait, not just one (default: N)");
-CM_PARAM(port_window, bool, "Hold back a burst behind a slow link (default: Y from Linux 6.17)");
+CM_PARAM(port_window, bool, "Hold back a burst to a slow link or peer (default: Y from Linux 6.17)");
 CM_PARAM(max_window, uint, "REQs sent to one peer at once and in 4 ms, 0 for any (default: 128)");
 CM_PARAM(burst_requests, uint, "Requests in a jiffy before a port queues messages (default: 128)");
 CM_PARAM(max_timeout_ms, uint, "Longest single wait that a peer may ask for (default: 120000)");

@@ -54,8 +54,10 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 	else if (gap && peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS)
 		when = div_u64(peer->paced_until_ns + gap - CM_PACE_PERIOD_NS, NSEC_PER_USEC) + 1;
 	else
-		peer->paced_until_ns += gap;
+		when = cm_quota_admit(req, now);
 
+	if (!when)
+		peer->paced_until_ns += gap;
 	if (waiting && !when) {
 		cm_pace_unlist(req);
 	} else if (!waiting && when) {
@@ -66,8 +68,8 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 }
 
 /*
- * A REQ passes the port's window, its peer's pace and the port's gaps, in that order.
- * Returns 0 if it may go, or when to ask again. It is also woken when the window or a gap
+ * A REQ passes the port's window, its peer's pace and quota, and the port's gaps, in that
+ * order. Returns 0 if it may go, or when to ask again. It is also woken when one of those
  * lets it go, and when it comes to the front of its peer's list.
  */
 u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
@@ -88,20 +90,33 @@ u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 	return when;
 }
 
+void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now)
+{
+	spin_lock(&req->peer->key.port->repair.lock);
+	if (req->in_quota) {
+		cm_quota_leave(req, false, now);
+		cm_pace_wake_first(req->peer);
+	}
+	spin_unlock(&req->peer->key.port->repair.lock);
+}
+
 /* The REQ has ended, whether or not it was sent. */
 void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 {
 	struct cm_peer *peer = req->peer;
+	bool makes_room = answered || req->in_quota;
 
 	spin_lock(&peer->key.port->repair.lock);
 	cm_window_leave(req, answered, now);
-	if (req->place == CM_ENTRY_PACED) {
+	if (req->place == CM_ENTRY_PACED)
 		cm_pace_unlist(req);
-	} else if (req->place == CM_ENTRY_SPREAD) {
+	else if (req->place == CM_ENTRY_SPREAD)
 		cm_spread_unlist(req);
-	} else if (answered) {
+	else if (answered)
 		peer->paced_until_ns -= min(peer->paced_until_ns, cm_pace_gap_ns());
+	if (req->in_quota || peer->quota.lifted_at)
+		cm_quota_leave(req, answered, now);
+	if (makes_room)
 		cm_pace_wake_first(peer);
-	}
 	spin_unlock(&peer->key.port->repair.lock);
 }

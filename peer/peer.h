@@ -53,6 +53,7 @@ struct cm_peer {
 	struct list_head held;		/* the others */
 	struct list_head paced;		/* REQs that wait to be sent */
 	u64 paced_until_ns;		/* the time that REQs have used up */
+	struct cm_quota quota;
 	unsigned int pending_reqs;
 	unsigned long requests;
 	unsigned long repeats;

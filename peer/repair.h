@@ -67,6 +67,14 @@ struct cm_spread {
 	struct work_struct work;
 };
 
+/* One for each peer, under the same lock. See quota.c. */
+struct cm_quota {
+	unsigned int used;		/* by REQs that have had neither an answer nor an MRA */
+	unsigned int quick_answers;
+	u64 quickest;			/* the least time to an answer, or 0 */
+	u64 lifted_at;			/* 0 unless the quota has been full */
+};
+
 enum cm_entry_place {
 	CM_ENTRY_UNLISTED,
 	CM_ENTRY_WINDOWED,		/* a REQ that waits for its port's window */
@@ -115,6 +123,7 @@ struct cm_repair_entry {
 	u8 early_left;
 	bool in_window;			/* a REQ that the window has let go */
 	bool had_turn;			/* and its peer's pace too */
+	bool in_quota;
 	bool overtaken;			/* when its latest copy was sent */
 	bool acknowledged;		/* by an MRA */
 };
@@ -134,12 +143,16 @@ bool cm_repair_may_linger(struct cm_repair_entry *dreq, u64 interval, u64 now);
 void cm_repair_acknowledged(struct cm_repair_entry *entry, u64 now);
 void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now);
 u64 cm_pace_admit(struct cm_repair_entry *req, u64 now);
+void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now);
 void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
 void cm_window_init(struct cm_window *window);
 void cm_window_exit(struct cm_window *window);
 bool cm_window_admit(struct cm_repair_entry *req, u64 now);
 void cm_window_leave(struct cm_repair_entry *req, bool answered, u64 now);
+
+u64 cm_quota_admit(struct cm_repair_entry *req, u64 now);
+void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
 void cm_spread_init(struct cm_spread *spread);
 void cm_spread_exit(struct cm_spread *spread);

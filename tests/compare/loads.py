@@ -55,6 +55,23 @@ NAMED = {
     "first_contact": Load(200, peers=201, known=1, loss_ppm=50_000),
 }
 
+# Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
+FAR = Load(3000, first_rtt_us=100_000, rtt_us=100_000, server="stock")
+LARGE = {
+    "slow_server": Load(1200, known=1, accept="turn", accept_us=160_000, mra=0),
+    "slow_backlog": Load(1700, known=1, accept="spread", accept_us=1_900_000, backlog=88),
+    "far_short_queue": FAR._replace(rate=20_000, depth=64),
+    "far_slow_link": FAR._replace(rate=3000, depth=200),
+}
+
+# These break the rule, as Documentation/differences.md says. They run only when they are named.
+BROKEN = {
+    "slow_disconnect": Load(2700, known=1, teardown="disconnect", rate=106, depth=148,
+                            accept="turn", accept_us=74_000, mra=0),
+}
+
+BY_NAME = NAMED | LARGE | BROKEN
+
 GAINS = {
     "loss30": Gain("both_ends", times=5),
     "short_queue": Gain("both_ends", times=10),
@@ -113,4 +130,4 @@ def draw(seed: int) -> Load:
 
 
 def find(name: str) -> Load:
-    return draw(int(name)) if name.isdigit() else NAMED[name]
+    return draw(int(name)) if name.isdigit() else BY_NAME[name]

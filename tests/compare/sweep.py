@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from judge import Run, Verdict, judge, judge_gain, runs_of
-from loads import GAINS, NAMED, Load, find
+from loads import BY_NAME, GAINS, LARGE, NAMED, Load, find
 
 WORST_SHOWN = 3
 COUNTS = ("failed", "packets", "requests")
@@ -19,12 +19,14 @@ def expand(words: list[str]) -> Iterator[str]:
         first, _, last = word.partition("-")
         if word == "named":
             yield from NAMED
+        elif word == "large":
+            yield from LARGE
         elif first.isdigit() and last.isdigit():
             yield from map(str, range(int(first), int(last) + 1))
-        elif word.isdigit() or word in NAMED:
+        elif word.isdigit() or word in BY_NAME:
             yield word
         else:
-            sys.exit(f"error: {word} is no seed, range of seeds, or one of: {' '.join(NAMED)}")
+            sys.exit(f"error: {word} is no seed, range of seeds, or one of: {' '.join(BY_NAME)}")
 
 
 def on_stock(load: Load) -> Load:

@@ -6,6 +6,7 @@
 #define PERIOD_MS	4
 #define DISTANT_MS	160
 #define FEW		16
+#define QUOTA		128
 
 struct burst {
 	struct endpoint *eps[BURST];
@@ -177,6 +178,75 @@ SCENARIO(paced_req_has_its_whole_time_from_when_it_is_sent, IDLE, IB | OURS)
 	stop_watching(s);
 	error = endpoint_expect(burst->eps[BURST - 1], IB_CM_REQ_ERROR);
 	check_range(s, ktime_ms_delta(error->time, burst->start), least, least + ACTIVE_INTERVAL);
+}
+
+/* Fills @reqs with those that the quota has let go. */
+static struct burst *fill_quota(struct scenario *s, const struct arrival **reqs)
+{
+	struct burst *burst;
+	unsigned int i;
+
+	admin_set_param(s->test, "port_window", 1);
+	burst = start_burst(s);
+	msleep(DISTANT_MS);
+	for (i = 0; i < QUOTA; i++)
+		reqs[i] = peer_waits_for(s, REQ);
+	check(s, peer_discards(s, REQ), 0);
+	return burst;
+}
+
+SCENARIO(silence_lifts_the_quota, IDLE, IB | ROCE | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+
+	s = on_new_device(s, NULL);
+	fill_quota(s, reqs);
+	msleep(MSEC_PER_SEC / 2);
+	check(s, peer_discards(s, REQ), 0);
+	msleep(MSEC_PER_SEC * 3 / 4);
+	check(s, peer_discards(s, REQ), BURST - QUOTA);
+	stop_watching(s);
+}
+
+SCENARIO(answer_mra_and_destroy_each_free_a_place_in_the_quota, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	struct burst *burst;
+
+	s = on_new_device(s, NULL);
+	burst = fill_quota(s, reqs);
+	accept(s, reqs[0]);
+	msleep(5 * PERIOD_MS);
+	check(s, peer_discards(s, REQ), 1);
+
+	fabric_inject(s->fabric,
+		      peer_drafts(s, MRA, { TID, wire_get(&reqs[1]->packet, TID) }, { ABOUT, OF_REQ },
+				  { REMOTE_ID, wire_get(&reqs[1]->packet, LOCAL_ID) }));
+	msleep(5 * PERIOD_MS);
+	check(s, peer_discards(s, REQ), 1);
+
+	endpoint_destroy(burst->eps[2]);
+	msleep(5 * PERIOD_MS);
+	check(s, peer_discards(s, REQ), 1);
+	stop_watching(s);
+}
+
+SCENARIO(quota_grows_only_while_no_queue_builds_up, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	fill_quota(s, reqs);
+	for (i = 0; i < 4; i++)
+		accept(s, reqs[i]);
+	msleep(DISTANT_MS);
+	check(s, peer_discards(s, REQ), 4 + 4 / 2);
+	for (; i < 8; i++)
+		accept(s, reqs[i]);
+	msleep(DISTANT_MS);
+	check(s, peer_discards(s, REQ), 4);
+	stop_watching(s);
 }
 
 /* On a port whose one answer so far has taken @ms, and which has been quiet since. */
