@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Leaves gaps between the REQs with which a quiet port calls distant peers.
+ * Leaves gaps between the REQs with which a quiet port starts a burst.
  *
  * We can send a burst faster than stock does, and so overflow a short backlog or queue
- * that stock's burst just fits through. Nearby, the repair takes milliseconds. Far away
- * it takes round trips, so a small part of one is well spent on avoiding the loss.
+ * that stock's burst just fits through. Far away the repair takes round trips, so a small
+ * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
+ * answers come. So until then the gaps are about as long as stock takes for a REQ.
  *
- * The gaps shrink as more REQs wait, so that none waits for longer than an eighth of
- * the round trip, or than CM_SPREAD_MAX. They are far below a jiffy, hence the hrtimer.
+ * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
+ * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
  */
 #include "base/work.h"
 #include "cm_compat.h"
@@ -22,6 +23,7 @@
 #define CM_SPREAD_REQS		16U
 /* Most peers that have yet to be measured will prove to be near, so they get short gaps. */
 #define CM_SPREAD_REQS_UNKNOWN	512U
+#define CM_SPREAD_REQS_NEAR	1024U
 /* The timer fires no more often than this, and the worker yields after a batch. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
@@ -31,16 +33,39 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 	return &container_of(spread, struct cm_port, spread)->repair;
 }
 
-/* The gap to leave after a REQ to @peer. It is 0 if the peer is near. */
-static u32 cm_spread_gap_ns(struct cm_spread *spread, const struct cm_peer *peer)
+/* It is 0 if nothing has been measured. */
+static u32 cm_spread_rtt(const struct cm_peer *peer)
 {
-	u32 rtt = peer->rtt.mean ?: cm_spread_repair(spread)->rtt.mean;
-	u32 span = rtt ? min_t(u32, rtt / CM_SPREAD_PARTS_OF_RTT, CM_SPREAD_MAX) : CM_SPREAD_MAX;
-	unsigned int reqs = rtt ? CM_SPREAD_REQS : CM_SPREAD_REQS_UNKNOWN;
+	return peer->rtt.mean ?: peer->key.port->repair.rtt.mean;
+}
 
-	if (rtt && rtt < CM_SPREAD_NEAR)
-		return 0;
+static bool cm_spread_is_near(const struct cm_peer *peer)
+{
+	return cm_spread_rtt(peer) && cm_spread_rtt(peer) < CM_SPREAD_NEAR;
+}
+
+/* The gap to leave after a REQ to @peer. */
+static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer *peer)
+{
+	u32 rtt = cm_spread_rtt(peer), span = CM_SPREAD_MAX;
+	unsigned int reqs = rtt ? CM_SPREAD_REQS_NEAR : CM_SPREAD_REQS_UNKNOWN;
+
+	if (rtt >= CM_SPREAD_NEAR) {
+		span = min(rtt / CM_SPREAD_PARTS_OF_RTT, span);
+		reqs = CM_SPREAD_REQS;
+	}
 	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+}
+
+/* Whether a REQ that joined the list now would wait for a gap that is meant for a distant peer. */
+static bool cm_spread_is_slow(struct cm_spread *spread, u64 now)
+{
+	const struct cm_repair_entry *first;
+
+	first = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
+	if (first)
+		return !cm_spread_is_near(first->peer);
+	return spread->next_ns > (now + CM_SPREAD_MAX / CM_SPREAD_REQS_NEAR + 1) * NSEC_PER_USEC;
 }
 
 void cm_spread_unlist(struct cm_repair_entry *req)
@@ -113,17 +138,16 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	struct cm_repair *repair = cm_spread_repair(spread);
 	/* While answers come, the round trip may be long only because of the burst itself. */
 	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
-	u32 gap_ns;
 
 	lockdep_assert_held(&repair->lock);
 	if (!quiet && !spread->waiting_count)
 		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	gap_ns = cm_spread_gap_ns(spread, req->peer);
-	if ((quiet && !gap_ns) || !cm_param(max_window))
+	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	    !cm_param(max_window))
 		return true;
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
-		spread->next_ns = now * NSEC_PER_USEC + gap_ns;
+		spread->next_ns = now * NSEC_PER_USEC + cm_spread_gap_ns(spread, req->peer);
 		return true;
 	}
 
