@@ -11,18 +11,18 @@
 
 /* The consumer links to no ib_cm, so that a guest can have two. */
 struct cm_calls {
-	typeof(ib_create_cm_id) *create;
-	typeof(ib_cm_insert_listen) *insert_listen;
-	typeof(ib_destroy_cm_id) *destroy;
-	typeof(ib_cm_listen) *listen;
-	typeof(ib_send_cm_req) *req;
-	typeof(ib_send_cm_rep) *rep;
-	typeof(ib_send_cm_rtu) *rtu;
-	typeof(ib_send_cm_rej) *rej;
-	typeof(ib_send_cm_dreq) *dreq;
-	typeof(ib_send_cm_drep) *drep;
-	typeof(ib_send_cm_sidr_rep) *sidr_rep;
-	typeof(ib_prepare_cm_mra) *prepare_mra;
+	typeof(&ib_create_cm_id) create;
+	typeof(&ib_cm_insert_listen) insert_listen;
+	typeof(&ib_destroy_cm_id) destroy;
+	typeof(&ib_cm_listen) listen;
+	typeof(&ib_send_cm_req) req;
+	typeof(&ib_send_cm_rep) rep;
+	typeof(&ib_send_cm_rtu) rtu;
+	typeof(&ib_send_cm_rej) rej;
+	typeof(&ib_send_cm_dreq) dreq;
+	typeof(&ib_send_cm_drep) drep;
+	typeof(&ib_send_cm_sidr_rep) sidr_rep;
+	typeof(&ib_prepare_cm_mra) prepare_mra;
 };
 
 /* Those of whichever module the file is linked to. Kernels differ in their call for an MRA. */
