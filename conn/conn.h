@@ -67,7 +67,7 @@ struct cm_pending {
  * The references in @keys are one for not being DEAD, and one for each of the timer,
  * a queued work item, a send in flight, the listener and a lookup.
  *
- * At 744 bytes, eleven fit in two pages. One more field costs a tenth more memory.
+ * Up to 744 bytes, eleven fit in two pages. Beyond that it costs a tenth more memory.
  */
 struct cm_conn {
 	struct ib_cm_id id;
