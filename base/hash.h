@@ -2,7 +2,7 @@
 /*
  * The hash of keys that a peer chooses. It is the inner function of UMAC (RFC 4418), so
  * without the secret two keys collide only by chance. It takes one multiplication for every
- * eight bytes, which is a sixth of the cost of jhash.
+ * eight bytes, and for a peer's key about half of jhash's instructions.
  */
 #ifndef CM_HASH_H
 #define CM_HASH_H

@@ -4,7 +4,8 @@
  *
  * A burst of REQs can overflow the peer's receive ring. So max_window of them go
  * at once, and as many again in each period. Each answer lets one more go. Time
- * alone moves the queue, so a peer that is slow or silent cannot stall it.
+ * alone moves the queue, so a peer that is slow or silent cannot stall it. REQs that
+ * wait for the quota of quota.c use the same queue.
  */
 #include "diag/params.h"
 #include "peer/peer.h"

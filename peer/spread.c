@@ -5,7 +5,7 @@
  * We can send a burst faster than stock does, and so overflow a short backlog or queue
  * that stock's burst just fits through. Far away the repair takes round trips, so a small
  * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
- * answers come. So until then the gaps are about as long as stock takes for a REQ.
+ * answers come. So until then the gaps are those of the default pace, in pace.c.
  *
  * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
  * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
