@@ -285,7 +285,8 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 }
 EXPORT_SYMBOL(ib_send_cm_rep);
 
-static __always_inline int cm_call(struct ib_cm_id *cm_id, enum cm_input input, union cm_msg *msg, bool has_data)
+static __always_inline int cm_call(struct ib_cm_id *cm_id, enum cm_input input, union cm_msg *msg,
+				   bool has_data)
 {
 	struct cm_step step = { .msg = msg, .has_data = has_data };
 	struct cm_conn *conn = cm_conn_of(cm_id);

@@ -22,10 +22,9 @@ void cm_history_squeeze_in(struct cm_history *history, enum cm_note_kind kind, u
 		return;
 	}
 	if (history->count == CM_HISTORY_NOTES) {
-		memmove(kept, kept + 1, (--end - kept) * sizeof(*kept));
+		memmove(kept, kept + 1, (end - kept - 1) * sizeof(*kept));
 		kept->after_gap = true;
-	} else {
-		history->count++;
+		history->count--;
 	}
-	*end = (struct cm_note) { .time = now, .kind = kind, .what = what, .copies = 1 };
+	cm_history_append(history, kind, what, now);
 }

@@ -32,18 +32,23 @@ static inline bool cm_note_is(const struct cm_note *note, enum cm_note_kind kind
 	return note->kind == kind && note->what == what;
 }
 
+static inline void cm_history_append(struct cm_history *history, enum cm_note_kind kind,
+				     unsigned int what, u64 now)
+{
+	history->notes[history->count++] =
+		(struct cm_note) { .time = now, .kind = kind, .what = what, .copies = 1 };
+}
+
 static inline void cm_history_note(struct cm_history *history, enum cm_note_kind kind,
 				   unsigned int what, u64 now)
 {
 	struct cm_note *end = history->notes + history->count;
 
 	if (history->count == CM_HISTORY_NOTES ||
-	    (history->count && cm_note_is(end - 1, kind, what))) {
+	    (history->count && cm_note_is(end - 1, kind, what)))
 		cm_history_squeeze_in(history, kind, what, now);
-		return;
-	}
-	history->count++;
-	*end = (struct cm_note) { .time = now, .kind = kind, .what = what, .copies = 1 };
+	else
+		cm_history_append(history, kind, what, now);
 }
 
 /* Microseconds from the first note to @time. It wraps after 203 days. */

@@ -39,7 +39,7 @@ bool cm_challenge_is_peer(const struct cm_conn *conn, const struct cm_rx *rx)
 	const struct cm_alt *alt = conn->alt;
 
 	lockdep_assert_held(&conn->lock);
-	if (!cm_param(check_sender))
+	if (cm_rx_has_usual_sender(conn, rx) || !cm_param(check_sender))
 		return true;
 	if (conn->keys.paired && cm_endpoint_matches(&conn->sender, &rx->sender, rx->port))
 		return true;

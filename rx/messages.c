@@ -285,8 +285,7 @@ static struct cm_keys *cm_dreq_find(struct cm_rx *rx)
 	struct cm_keys *keys = cm_rx_find(rx, CM_MATCH_PAIRED);
 	struct cm_conn *conn = cm_conn_of_keys(keys);
 
-	if (!conn || cm_rx_has_usual_sender(conn, rx) || rx->believed ||
-	    cm_challenge_is_peer(conn, rx))
+	if (!conn || rx->believed || cm_challenge_is_peer(conn, rx))
 		return keys;
 	cm_conn_unlock_put(conn);
 	cm_rx_try_route(rx);
