@@ -39,12 +39,8 @@ static inline bool cm_mad_failed(enum ib_wc_status status)
 }
 
 struct ib_mad_send_buf *cm_mad_post(const struct cm_packet *packet);
-
-static inline void cm_mad_free_sent(struct ib_mad_send_buf *buf)
-{
-	cm_ah_put(buf->context[CM_CONTEXT_AH]);
-	cm_gauge_dec(CM_LIVE_MESSAGES);
-	ib_free_send_mad(buf);
-}
+void cm_mad_completed(struct cm_port *port, struct ib_mad_send_buf *buf, bool sent);
+void cm_mad_open(struct cm_port *port);
+void cm_mad_close(struct cm_port *port);
 
 #endif /* CM_MAD_H */

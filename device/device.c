@@ -36,7 +36,7 @@ static void cm_port_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	}
 	if (cm_mad_owner(buf))
 		cm_pending_completed(cm_mad_owner(buf), buf, wc->status);
-	cm_mad_free_sent(buf);
+	cm_mad_completed(agent->context, buf, wc->status == IB_WC_SUCCESS);
 }
 
 static void cm_port_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
@@ -94,6 +94,7 @@ static int cm_port_open(struct cm_port *port)
 
 	port->roce = rdma_protocol_roce(device, port->num);
 	port->opa = rdma_cap_opa_ah(device, port->num);
+	cm_mad_open(port);
 	cm_repair_init(&port->repair);
 	cm_window_init(&port->window);
 	cm_spread_init(&port->spread);
@@ -137,6 +138,7 @@ static void cm_port_close(struct cm_port *port)
 	cm_window_exit(&port->window);
 	cm_repair_exit(&port->repair);
 	ib_modify_port(port->dev->ib, port->num, 0, &withdraw);
+	cm_mad_close(port);
 	if (port->get_agent)
 		ib_unregister_mad_agent(port->get_agent);
 	ib_unregister_mad_agent(port->agent);

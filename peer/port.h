@@ -21,6 +21,17 @@ struct cm_burst {
 	unsigned int requests;		/* during that jiffy */
 };
 
+/* As many as one batch of handlers sends. */
+#define CM_SPARE_BUFS 64
+
+/* Send buffers that wait to be used again. See cm_mad.c. */
+struct cm_spare_bufs {
+	spinlock_t lock;		/* inside a connection's; covers the rest */
+	unsigned int count;
+	unsigned int limit;
+	struct ib_mad_send_buf *bufs[CM_SPARE_BUFS];
+};
+
 struct cm_port {
 	struct cm_device *dev;
 	struct ib_mad_agent *agent;	/* NULL if the port has no CM */
@@ -32,6 +43,7 @@ struct cm_port {
 	bool opa;
 	struct cm_peer __rcu *latest_peer;	/* not held; a peer usually has many connections */
 	struct cm_burst burst;
+	struct cm_spare_bufs spare_bufs;
 	struct cm_repair repair;
 	struct cm_window window;
 	struct cm_spread spread;
