@@ -22,30 +22,49 @@ static void cm_deliver_count_drop(struct cm_conn *conn, struct cm_event *event, 
 	cm_drop_named(reason, sidr ? CM_MSG_SIDR_REQ : CM_MSG_REQ, &who);
 }
 
+/* Whether nothing has become of the request yet, at the consumer, the peer or the device. */
+static bool cm_deliver_is_untouched(const struct cm_conn *conn)
+{
+	return READ_ONCE(conn->id.state) == IB_CM_REQ_RCVD && !READ_ONCE(conn->dev->gone);
+}
+
+/*
+ * A handler that returns -ENOMEM has had no room, and has let go of the ID. If it soon
+ * answers another request, it is offered this one again, as if the peer had repeated it.
+ */
 static int cm_deliver_offer(struct cm_conn *conn, struct cm_event *event)
 {
 	struct cm_listener *listener = event->listener;
-	int answers = atomic_read(&listener->answers), ret;
+	ib_cm_handler handler = conn->id.cm_handler;
+	void *context = conn->id.context;
+	int answers, ret;
 
 	atomic_long_inc(&listener->requests);
-	ret = cm_deliver_call(conn, event);
-	/* nvmet_rdma returns this after any refusal. That is no drop, and no sign of overload. */
-	if (ret == -ENOMEM && READ_ONCE(conn->id.state) == IB_CM_IDLE)
+	for (;;) {
+		answers = atomic_read(&listener->answers);
+		ret = cm_deliver_call(conn, event);
+		if (ret != -ENOMEM)
+			return ret;
+		if (!cm_deliver_is_untouched(conn) || !cm_listener_await_room(event, answers) ||
+		    !cm_deliver_is_untouched(conn))
+			break;
+		WRITE_ONCE(conn->id.cm_handler, handler);
+		WRITE_ONCE(conn->id.context, context);
+	}
+	/* nvmet_rdma returns -ENOMEM after any refusal. That is no drop, and no sign of overload. */
+	if (READ_ONCE(conn->id.state) == IB_CM_IDLE)
 		return -ECONNREFUSED;
-	if (ret == -ENOMEM)
-		cm_listener_note_full(listener, answers);
-	return ret;
+	cm_listener_note_shed(listener);
+	return -ENOMEM;
 }
 
 /* A request creates its ID, so it is delivered only while its listener is still there. */
 static void cm_deliver_request(struct cm_conn *conn, struct cm_event *event)
 {
-	bool device_gone, called;
+	bool device_gone = READ_ONCE(conn->dev->gone), called;
 	struct cm_event *next;
 	int ret;
 
-	cm_listener_await_room(event);
-	device_gone = READ_ONCE(conn->dev->gone);
 	called = !device_gone && cm_listener_enter(event->listener);
 	ret = called ? cm_deliver_offer(conn, event) : 0;
 	next = cm_listener_pass_worker(event, called);

@@ -114,7 +114,6 @@ static int cm_listener_insert(struct cm_conn *conn, __be64 service_id, bool shar
 	spin_lock_init(&listener->lock);
 	init_completion(&listener->idle);
 	init_waitqueue_head(&listener->answered);
-	listener->full_until = jiffies;
 	listener->shed_at = jiffies - CM_OVERLOAD_PAUSE;
 	listener->shed_since = jiffies;
 	listener->since = jiffies;
@@ -292,7 +291,7 @@ unsigned long cm_listener_overload(const struct cm_listener *listener)
 	return jiffies - READ_ONCE(listener->shed_since);
 }
 
-static void cm_listener_note_shed(struct cm_listener *listener)
+void cm_listener_note_shed(struct cm_listener *listener)
 {
 	if (!cm_listener_overload(listener))
 		WRITE_ONCE(listener->shed_since, jiffies);
@@ -313,40 +312,31 @@ static long cm_listener_patience(const struct cm_listener *listener)
 		       CM_ROOM_PATIENCE_MIN, CM_ROOM_PATIENCE_MAX);
 }
 
-/* The handler has had no room for a request. @answers was read before it was called. */
-void cm_listener_note_full(struct cm_listener *listener, int answers)
+static bool cm_listener_wait_is_over(const struct cm_listener *listener, int answers)
 {
-	cm_listener_note_shed(listener);
-	WRITE_ONCE(listener->full_at_answers, answers);
-	WRITE_ONCE(listener->full_until, jiffies + cm_listener_patience(listener));
-}
-
-static bool cm_listener_wait_is_over(const struct cm_listener *listener)
-{
-	return atomic_read(&listener->answers) != READ_ONCE(listener->full_at_answers) ||
-	       READ_ONCE(listener->closed);
+	return atomic_read(&listener->answers) != answers || READ_ONCE(listener->closed);
 }
 
 /*
- * Gives a consumer whose backlog has just been full a moment to answer a request.
+ * Gives a consumer that has had no room for @request a moment to answer another, and returns
+ * whether it has. @answers was read before its handler was called.
  *
- * If the rest of a burst were offered at once, it would all be dropped, and the faster
- * we are, the more of it. Stock clients repeat those REQs seconds later, and together
- * again, so only a few would get in with each round and the others would time out.
+ * Otherwise the rest of a burst would be dropped at once, and the faster we are, the more
+ * of it. Stock clients repeat those REQs seconds later, and together again, so only a few
+ * would get in with each round and the others would time out.
  */
-void cm_listener_await_room(struct cm_event *request)
+bool cm_listener_await_room(struct cm_event *request, int answers)
 {
 	struct cm_listener *listener = request->listener;
-	unsigned long now = jiffies;
-	long patience = READ_ONCE(listener->full_until) - now;
+	long patience = request->waiting_since + cm_listener_patience(listener) - jiffies;
 
 	/* Without concurrent handlers, this wait would hold up every other ID. */
 	if (patience <= 0 || !cm_param(concurrent_handlers))
-		return;
-	patience = min_t(long, patience, request->waiting_since + cm_listener_patience(listener) - now);
-	if (patience > 0)
-		wait_event_idle_exclusive_timeout(listener->answered,
-						  cm_listener_wait_is_over(listener), patience);
+		return false;
+	return wait_event_idle_exclusive_timeout(listener->answered,
+						 cm_listener_wait_is_over(listener, answers),
+						 patience) &&
+	       !READ_ONCE(listener->closed);
 }
 
 /* A request handler is about to be called. Returns false if the consumer has stopped listening. */

@@ -40,8 +40,6 @@ struct cm_listener {
 
 	/* These only decide whether a request waits a little, so they need no lock. */
 	atomic_t answers;		/* accepts and rejects so far */
-	int full_at_answers;		/* that count when the consumer last had no room */
-	unsigned long full_until;	/* jiffies; no request waits for room after that */
 	unsigned long shed_at;		/* when a request was last shed */
 	unsigned long shed_since;	/* and the first since a long pause */
 	wait_queue_head_t answered;
@@ -92,8 +90,8 @@ void cm_listener_count_drop(struct cm_listener *listener);
 struct cm_request_queue *cm_listener_queue(struct cm_listener *listener, u32 port_num);
 bool cm_listener_get_worker(struct cm_event *request);
 unsigned long cm_listener_overload(const struct cm_listener *listener);
-void cm_listener_note_full(struct cm_listener *listener, int answers);
-void cm_listener_await_room(struct cm_event *request);
+void cm_listener_note_shed(struct cm_listener *listener);
+bool cm_listener_await_room(struct cm_event *request, int answers);
 bool cm_listener_enter(struct cm_listener *listener);
 struct cm_event *cm_listener_pass_worker(struct cm_event *request, bool entered);
 

@@ -227,38 +227,62 @@ static int drop_once(struct endpoint *ep, const struct ib_cm_event *event)
 	return -ENOMEM;
 }
 
-/* Two more requests come together, and the consumer has no room for the first. */
+/* Another request comes, and the consumer has no room for it. */
 static struct scenario *overflow_backlog(struct scenario *s)
 {
-	struct scenario *dropped = another(s), *next = another(s);
+	struct scenario *shed = another(s);
 
 	s->listener->hook_data = s->listener;
 	s->listener->hook = drop_once;
-	dropped->last_sent = *peer_drafts(dropped, REQ);
-	fabric_inject(s->fabric, &dropped->last_sent);
-	peer_sends(next, REQ);
-	consumer_gets(dropped, REQ_RECEIVED, REQ_RCVD);
-	return next;
+	peer_sends(shed, REQ);
+	consumer_gets(shed, REQ_RECEIVED, REQ_RCVD);
+	return shed;
 }
 
-SCENARIO(request_behind_a_full_backlog_waits_for_an_answer, REQ_RCVD, IB)
+/* Whether a request that finds no room is offered again when another is answered after @ms. */
+static bool gets_in_after(struct scenario *s, unsigned int ms)
 {
-	struct scenario *next = overflow_backlog(s);
+	struct scenario *earlier = another(s), *shed;
+	unsigned int events;
 
-	check(s, s->listener->events, differs(s) ? 2 : 3);
-	ok(s, ib_send_cm_rep(s->id, &s->rep));
-	fsleep(2 * USEC_PER_MSEC);
-	check(s, s->listener->events, 3);
-	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
-	peer_gets(s, REP);
+	reach(earlier, REQ_RCVD);
+	shed = overflow_backlog(s);
+	events = s->listener->events;
+	fsleep(ms * USEC_PER_MSEC);
+	proceed(earlier, PASSIVE);
+	if (s->listener->events == events)
+		return false;
+	consumer_gets(shed, REQ_RECEIVED, REQ_RCVD);
+	shed->stage = REQ_RCVD;
+	proceed(shed, PASSIVE);
+	return true;
 }
 
-SCENARIO(request_behind_a_full_backlog_waits_20_ms_at_most, REQ_RCVD, IB)
+SCENARIO(request_that_finds_no_room_is_offered_again_after_an_answer, IDLE, IB | ROCE)
 {
-	struct scenario *next = overflow_backlog(s);
+	check(s, gets_in_after(s, 1), differs(s));
+}
 
-	between(next, 0, 30);
-	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+SCENARIO(request_waits_for_room_20_ms_at_most, IDLE, IB)
+{
+	check(s, gets_in_after(s, 30), false);
+}
+
+SCENARIO(request_that_is_given_up_while_it_waits_for_room_is_not_offered_again, REQ_RCVD, IB)
+{
+	struct scenario *shed = overflow_backlog(s);
+
+	peer_times_out(shed);
+	proceed(s, PASSIVE);
+	quiet_for(s, 100);
+}
+
+SCENARIO(request_that_waits_for_room_does_not_outlast_its_listener, REQ_RCVD, IB)
+{
+	overflow_backlog(s);
+	endpoint_destroy(s->listener);
+	proceed(s, PASSIVE);
+	quiet_for(s, 100);
 }
 
 /* The consumer has no room for one request each second. */
@@ -270,39 +294,31 @@ static void overload_for(struct scenario *s, unsigned int seconds)
 	while (seconds--) {
 		peer_sends(shed, REQ);
 		consumer_gets(shed, REQ_RECEIVED, REQ_RCVD);
-		msleep(MSEC_PER_SEC);
+		msleep(MSEC_PER_SEC + 50);
 	}
 	s->listener->verdict = 0;
 }
 
-SCENARIO(request_waits_longer_for_room_in_a_long_overload, REQ_RCVD, IB)
+SCENARIO(request_waits_longer_for_room_in_a_long_overload, IDLE, IB)
 {
-	struct scenario *next;
-
 	overload_for(s, 40);
-	next = overflow_backlog(s);
-	between(next, differs(s) ? 900 : 0, differs(s) ? 1100 : 30);
-	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+	check(s, gets_in_after(s, 900), differs(s));
+	check(s, gets_in_after(s, 1100), false);
 
 	/* After a pause the overload is over. */
 	msleep(11 * MSEC_PER_SEC);
-	next = overflow_backlog(s);
-	between(next, 0, 30);
-	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+	check(s, gets_in_after(s, 30), false);
 }
 
 SCENARIO(users_of_a_shared_listener_never_wait_long_for_room, IDLE, IB)
 {
 	__be64 service = fresh_service_id();
-	struct scenario *next;
 
 	s->service = be64_to_cpu(service);
 	s->listener = endpoint_listen_shared(s->test, s->device, service);
 	endpoint_listen_shared(s->test, s->device, service);
 	overload_for(s, 40);
-	next = overflow_backlog(s);
-	between(next, 0, 30);
-	consumer_gets(next, REQ_RECEIVED, REQ_RCVD);
+	check(s, gets_in_after(s, 30), false);
 }
 
 /* The peer repeats its REQ RETRIES times, about 4 s apart. */
