@@ -59,6 +59,7 @@ struct cm_pending {
 	u32 qpn;
 	enum ib_wc_status error;
 	bool paced;				/* it may not be sent until the pacing says so */
+	bool withheld;				/* a regular copy waits for a place */
 	bool posted;				/* the device has taken a copy */
 	union cm_msg msg;
 };

@@ -106,6 +106,9 @@ static void cm_pending_note_sent(struct cm_pending *pending, enum cm_due copy, u
 				  cm_repair_is_crowded(&cm_addr_port(&conn->addr)->repair));
 	else
 		conn->history.repeats += conn->history.repeats < U16_MAX;
+	/* Before any MRA, a reminder has the same risks as an early copy. */
+	if (copy == CM_DUE_REMINDER && !pending->schedule.service)
+		copy = CM_DUE_EARLY;
 	if (copy == CM_DUE_EARLY)
 		cm_schedule_sent_early(&pending->schedule);
 	cm_repair_sent(&pending->repair, copy, now);
@@ -129,6 +132,8 @@ void cm_pending_linger(struct cm_pending *pending, u64 now)
 	lockdep_assert_held(&pending->conn->lock);
 	cm_ah_put(pending->ah);
 	pending->ah = NULL;
+	if (pending->repair.needs_place)
+		cm_retries_linger(&pending->repair);
 	/* If the timer were idle, that could race with the port's setting it, and win. */
 	cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);
 }
@@ -183,15 +188,24 @@ static enum cm_drop cm_pending_obstacle(struct cm_pending *pending, enum cm_due 
 /*
  * After an MRA a peer that falls silent is soon given up, unless the silence may
  * well be loss. Then it has all the time that stock would give it.
+ *
+ * A peer that is slow and sends no MRA makes the time-out so long that there are no early
+ * copies. If it loses packets too, a message that has used half its retries gets reminders.
  */
 static void cm_pending_reschedule(struct cm_pending *pending, enum cm_due copy, u64 now)
 {
 	struct cm_schedule *schedule = &pending->schedule;
-	bool lossy = schedule->service && cm_peer_loses_packets(pending->repair.peer, now);
+	struct cm_repair_entry *entry = &pending->repair;
+	bool lossy = cm_peer_loses_packets(entry->peer, now);
 
+	if (copy == CM_DUE_REGULAR && entry->type == CM_MSG_REQ && cm_retries_copy_is_free(entry, now))
+		cm_schedule_add_retry(schedule);
 	if (copy == CM_DUE_REGULAR)
 		cm_schedule_sent(schedule, now, get_random_u8(), lossy || cm_param(mra_extends_all));
 	cm_schedule_plan_reminder(schedule, now, lossy);
+	if (copy == CM_DUE_REGULAR && lossy && entry->regular_copies >= schedule->retries_left &&
+	    !pending->conn->destroyed && cm_repair_may_remind(entry, now))
+		cm_schedule_remind_halfway(schedule, now);
 }
 
 /* A transmission that fails counts as a packet that was lost. */
@@ -250,6 +264,20 @@ static bool cm_pending_awaits_device(const struct cm_pending *pending, u64 now)
 	       now < pending->repair.last_sent + (u64)cm_param(max_timeout_ms) * USEC_PER_MSEC;
 }
 
+/* Whether a regular copy that is due, or that has been withheld, may go. */
+static bool cm_pending_may_retry(struct cm_pending *pending, u64 now)
+{
+	bool withheld = pending->withheld;
+
+	pending->withheld = pending->repair.needs_place && !cm_retries_admit(&pending->repair, now);
+	/* While it waits, it asks in each interval whether the peer has fallen silent. */
+	if (pending->withheld)
+		cm_schedule_postpone(&pending->schedule, now);
+	else if (withheld)
+		cm_schedule_resume(&pending->schedule, now);
+	return !pending->withheld;
+}
+
 /* Says what is to be done now. Asking again changes nothing more. */
 static enum cm_due cm_pending_due(struct cm_pending *pending, u64 now)
 {
@@ -257,6 +285,8 @@ static enum cm_due cm_pending_due(struct cm_pending *pending, u64 now)
 
 	if (!cm_pending_was_sent(pending))
 		return cm_pending_admit(pending, now) ? CM_DUE_FIRST : CM_DUE_NOTHING;
+	if (copy == CM_DUE_REGULAR || pending->withheld)
+		copy = cm_pending_may_retry(pending, now) ? CM_DUE_REGULAR : CM_DUE_NOTHING;
 	if (copy && cm_pending_awaits_device(pending, now)) {
 		cm_send_drop(pending->conn, &pending->msg, CM_DROP_SEND_STALLED, now);
 		cm_schedule_postpone(&pending->schedule, now);
@@ -341,6 +371,7 @@ static struct cm_pending *cm_pending_create(struct cm_conn *conn, const union cm
 	pending->repair.ops = &cm_pending_ops;
 	pending->repair.type = type;
 	pending->repair.early_left = cm_pending_early_copies(conn, type);
+	pending->repair.needs_place = type == CM_MSG_DREQ && !conn->destroyed && cm_port_window_is_on();
 	if (type == CM_MSG_REQ)
 		cm_peer_note_req(conn->addr.peer);
 	cm_gauge_inc(CM_LIVE_MESSAGES);
@@ -415,6 +446,7 @@ void cm_pending_extend(struct cm_pending *pending, u32 ms, u64 now)
 		return;
 	cm_repair_acknowledged(&pending->repair, now);
 	cm_pace_acknowledged(&pending->repair, now);
+	pending->withheld = false;
 	cm_schedule_extend(&pending->schedule, now, cm_as_stock_waits(ms));
 	/* A retry that this has granted may be due before the timer fires. */
 	cm_pending_wake_at(pending, cm_schedule_next(&pending->schedule), now);

@@ -11,6 +11,10 @@
 #include "peer/peer.h"
 
 #define CM_PACE_PERIOD_NS (4ULL * NSEC_PER_MSEC)
+/* Answers come in batches, so they may put the clock back by this much. */
+#define CM_PACE_AHEAD_NS (8 * CM_PACE_PERIOD_NS)
+/* Of those that answers have let go, this many windows may be waiting to be sent. */
+#define CM_PACE_CREDIT_MAX 2U
 
 /* The time that one REQ uses up. */
 static u64 cm_pace_gap_ns(void)
@@ -36,6 +40,8 @@ static void cm_pace_unlist(struct cm_repair_entry *req)
 	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
 	if (first)
 		cm_pace_wake_first(req->peer);
+	if (list_empty(&req->peer->paced))
+		req->peer->paced_credit = 0;
 }
 
 static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
@@ -46,18 +52,21 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 
 	/* A timer fires up to a period late, and those who wait for it must not lose that time. */
 	if (list_empty(&peer->paced))
-		peer->paced_until_ns = max(peer->paced_until_ns, now_ns);
+		peer->paced_until_ns = clamp(peer->paced_until_ns, now_ns, now_ns + CM_PACE_PERIOD_NS);
 	else if (peer->paced_until_ns + CM_PACE_PERIOD_NS < now_ns)
 		peer->paced_until_ns = now_ns - CM_PACE_PERIOD_NS;
 
 	if (!list_empty(&peer->paced) && !(waiting && list_is_first(&req->link, &peer->paced)))
 		when = CM_NEVER;
-	else if (gap && peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS)
+	else if (gap && !peer->paced_credit &&
+		 peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS)
 		when = div_u64(peer->paced_until_ns + gap - CM_PACE_PERIOD_NS, NSEC_PER_USEC) + 1;
 	else
 		when = cm_quota_admit(req, now);
 
-	if (!when)
+	if (!when && peer->paced_credit)
+		peer->paced_credit--;
+	else if (!when)
 		peer->paced_until_ns += gap;
 	if (waiting && !when) {
 		cm_pace_unlist(req);
@@ -94,28 +103,49 @@ u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now)
 {
 	spin_lock(&req->peer->key.port->repair.lock);
-	if (req->in_quota) {
+	if (req->quota) {
 		cm_quota_leave(req, false, now);
 		cm_pace_wake_first(req->peer);
 	}
 	spin_unlock(&req->peer->key.port->repair.lock);
 }
 
+/*
+ * If time let REQs go on top of those that answers do, more and more would wait at a peer that
+ * is busy with them, until its ring overflowed. So each answer also puts the clock back by two
+ * gaps. A peer that answers at half the pace sets the pace itself, and none gets less than half.
+ */
+static void cm_pace_note_answer(struct cm_peer *peer, u64 now)
+{
+	u64 gap = cm_pace_gap_ns();
+
+	if (list_empty(&peer->paced)) {
+		peer->paced_until_ns -= min(peer->paced_until_ns, gap);
+		return;
+	}
+	peer->paced_credit = min(peer->paced_credit + 1, CM_PACE_CREDIT_MAX * cm_param(max_window));
+	peer->paced_until_ns = min(peer->paced_until_ns + 2 * gap,
+				   now * NSEC_PER_USEC + CM_PACE_AHEAD_NS);
+}
+
 /* The REQ has ended, whether or not it was sent. */
 void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 {
 	struct cm_peer *peer = req->peer;
-	bool makes_room = answered || req->in_quota;
+	bool makes_room, was_paced;
 
 	spin_lock(&peer->key.port->repair.lock);
+	makes_room = answered || req->quota;
+	was_paced = req->place == CM_ENTRY_PACED;
 	cm_window_leave(req, answered, now);
-	if (req->place == CM_ENTRY_PACED)
+	if (was_paced)
 		cm_pace_unlist(req);
 	else if (req->place == CM_ENTRY_SPREAD)
 		cm_spread_unlist(req);
 	else if (answered)
-		peer->paced_until_ns -= min(peer->paced_until_ns, cm_pace_gap_ns());
-	if (req->in_quota || peer->quota.lifted_at)
+		cm_pace_note_answer(peer, now);
+	/* The peer may have kept places for a paced REQ, which others can now have. */
+	if (req->quota || was_paced || peer->quota.lifted_at)
 		cm_quota_leave(req, answered, now);
 	if (makes_room)
 		cm_pace_wake_first(peer);

@@ -43,6 +43,7 @@ struct cm_peer {
 	/* The rest is under the lock in the port's struct cm_repair. Times are 0 for never. */
 	struct cm_rtt rtt;
 	struct cm_evidence evidence;
+	u64 answered_at;
 	u64 answered_sent;		/* when the newest message that it has answered was sent */
 	u64 accepted_at;		/* when a REP from it last answered a REQ */
 	u64 lost_at;			/* when a message to or from it was last known to be lost */
@@ -53,6 +54,7 @@ struct cm_peer {
 	struct list_head held;		/* the others */
 	struct list_head paced;		/* REQs that wait to be sent */
 	u64 paced_until_ns;		/* the time that REQs have used up */
+	unsigned int paced_credit;	/* how many of those that wait answers have let go */
 	struct cm_quota quota;
 	unsigned int pending_reqs;
 	unsigned long requests;
@@ -99,6 +101,12 @@ bool cm_peer_may_reuse_id(struct cm_peer *peer, u64 since);
 bool cm_peer_loses_packets(struct cm_peer *peer, u64 now);
 void cm_peer_note_timeout(struct cm_peer *peer);
 u64 cm_peer_answered_ms(struct cm_peer *peer, u64 now);
+
+/* The peer's round trip, or else its port's. The mean is 0 if neither has been measured. */
+static inline const struct cm_rtt *cm_peer_rtt(const struct cm_peer *peer)
+{
+	return peer->rtt.mean ? &peer->rtt : &peer->key.port->repair.rtt;
+}
 
 static inline void cm_peer_note_connect(struct cm_peer *peer, u64 latency_us)
 {

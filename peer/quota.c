@@ -1,65 +1,178 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Limits the unanswered REQs to one peer, on kernels where stock limits those of a port.
+ * Limits a port's unanswered REQs, on kernels where stock does.
  *
- * There stock takes a burst of any size through a slow server, a short backlog or a distant,
+ * There stock takes a burst of any size through slow servers, short backlogs or a distant,
  * short queue, since a REQ's time starts only when it is sent. Sent at once, the end of the
- * burst would be dropped, or time out. So a peer starts with the quota that stock has.
+ * burst would be dropped, or time out. So the peers share as many places as stock has.
  *
- * An answer that is about as quick as the quickest shows that no queue is building up, and
- * adds to the quota, as in TCP Vegas. Loss takes it back to the start. A peer that says
- * nothing may be waiting for the whole burst, so silence lifts the quota.
+ * A REQ needs no place in three cases, so that dead, distant or patient peers cost less than
+ * on stock. It is its peer's only one. Or the peer has earned it with answers that are about
+ * as quick as its quickest, which show that no queue is building up, as in TCP Vegas. Or the
+ * peer has said nothing for a while, and may be waiting for the whole burst. It may instead be
+ * slow, so such a REQ still waits for a place before it uses up any retry; see retries.c.
  */
 #include "diag/params.h"
 #include "peer/peer.h"
 
-#define CM_QUOTA_START		128
-#define CM_ANSWERS_PER_PLACE	2
+#define CM_ANSWERS_PER_EXTRA	2
 /* An answer is about as quick as another if it is later by no more than this part. */
 #define CM_QUOTA_TOLERANCE	8
-/* These are in microseconds. A peer that has begun to answer is known to need no more REQs. */
+/* In microseconds, for a peer that has had most of the places and has yet to answer. */
 #define CM_QUOTA_FIRST_SILENCE	1000000
-#define CM_QUOTA_LATER_SILENCE	5000000
 
-/* Returns 0 if the REQ may go, and is counted. Otherwise says when silence will let it. */
+static struct cm_places *cm_quota_places(const struct cm_peer *peer)
+{
+	lockdep_assert_held(&peer->key.port->repair.lock);
+	return &peer->key.port->repair.quota;
+}
+
+static unsigned int cm_quota_placed(const struct cm_quota *quota)
+{
+	return quota->used - quota->extra;
+}
+
+/* Such a peer has shown that it can take a burst, or else stock has overrun it too. */
+static bool cm_quota_has_most_places(const struct cm_quota *quota)
+{
+	return quota->used > CM_STOCK_WINDOW / 2;
+}
+
+static void cm_quota_stop_waiting(struct cm_repair_entry *req)
+{
+	if (req->quota == CM_QUOTA_WAITING) {
+		list_del(&req->place_link);
+		req->quota = CM_QUOTA_NONE;
+	}
+}
+
+static void cm_quota_offer_place(struct cm_places *places)
+{
+	struct cm_repair_entry *req;
+
+	if (places->taken >= CM_STOCK_WINDOW || list_empty(&places->unsent))
+		return;
+	req = list_first_entry(&places->unsent, struct cm_repair_entry, place_link);
+	cm_quota_stop_waiting(req);
+	req->ops->wake(req);
+}
+
+/*
+ * A lost REQ keeps its place until a regular copy gets through, and ours come up to a quarter
+ * later than stock's. Where that is what limits a burst, as many more REQs make up for it.
+ */
+static unsigned int cm_quota_extras(const struct cm_quota *quota)
+{
+	unsigned int for_loss = quota->stalls ? DIV_ROUND_UP(cm_quota_placed(quota), 4) : 0;
+
+	return for_loss + quota->quick_answers / CM_ANSWERS_PER_EXTRA;
+}
+
+static bool cm_quota_is_lifted(struct cm_quota *quota, u64 now)
+{
+	if (!quota->lifted_at)
+		quota->lifted_at = now + (cm_quota_has_most_places(quota) ? CM_QUOTA_FIRST_SILENCE :
+									    CM_LONG_SILENCE);
+	return now >= quota->lifted_at;
+}
+
+/*
+ * For the first of a peer's REQs that wait. Returns 0 if it may go, and is counted. Otherwise
+ * says when silence will let it; it is woken if a place is free sooner.
+ */
 u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 {
+	struct cm_places *places = cm_quota_places(req->peer);
 	struct cm_quota *quota = &req->peer->quota;
 
-	lockdep_assert_held(&req->peer->key.port->repair.lock);
-	if (!cm_param(port_window) || !cm_param(max_window))
+	cm_quota_stop_waiting(req);
+	if (!cm_port_window_is_on())
 		return 0;
-	if (quota->used >= CM_QUOTA_START + quota->quick_answers / CM_ANSWERS_PER_PLACE) {
-		if (!quota->lifted_at)
-			quota->lifted_at = now + CM_QUOTA_FIRST_SILENCE;
-		if (now < quota->lifted_at)
-			return quota->lifted_at;
+	if (places->taken < CM_STOCK_WINDOW) {
+		req->quota = CM_QUOTA_PLACED;
+		places->taken++;
+		cm_quota_offer_place(places);
+	} else if (!quota->used || quota->extra < cm_quota_extras(quota)) {
+		req->quota = CM_QUOTA_EXTRA;
+		quota->extra++;
+	} else if (cm_quota_is_lifted(quota, now)) {
+		req->quota = CM_QUOTA_EXTRA;
+		quota->extra++;
+		req->needs_place = true;
+		cm_retries_wait(req, &places->sent);
+	} else {
+		req->quota = CM_QUOTA_WAITING;
+		list_add_tail(&req->place_link, &places->unsent);
+		return quota->lifted_at;
 	}
 	quota->used++;
-	req->in_quota = true;
 	return 0;
+}
+
+/*
+ * More than its share would overflow a backlog that stock's share fits into. So a peer earns
+ * extras only if it has most of the places, or if others keep them, which would stall stock.
+ */
+static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
+{
+	struct cm_repair *repair = &req->peer->key.port->repair;
+	struct cm_quota *quota = &req->peer->quota;
+	u64 took = now - req->first_sent;
+
+	quota->lifted_at = now + CM_LONG_SILENCE;
+	if (req->regular_copies && req->peer->evidence.answered_first_sent > req->first_sent)
+		quota->stalls = true;
+	quota->quickest = min_not_zero(quota->quickest, took);
+	if (cm_budget_is_lossy(&repair->budget, now))
+		quota->quick_answers = 0;
+	else if (!list_empty(&req->peer->paced) &&
+		 took <= quota->quickest + quota->quickest / CM_QUOTA_TOLERANCE &&
+		 (cm_quota_has_most_places(quota) || repair->quota.freed_at < req->first_sent))
+		quota->quick_answers++;
+}
+
+/* Whether the peer that is next in line for a place has fewer of them than this one. */
+static bool cm_quota_next_has_fewer(struct cm_places *places, const struct cm_quota *quota)
+{
+	const struct cm_repair_entry *next;
+
+	next = list_first_entry_or_null(&places->unsent, struct cm_repair_entry, place_link);
+	return next && cm_quota_placed(&next->peer->quota) < cm_quota_placed(quota);
+}
+
+static void cm_quota_free_place(struct cm_places *places, u64 now)
+{
+	struct cm_repair_entry *next = cm_retries_release(&places->sent);
+
+	places->freed_at = now;
+	if (next) {
+		next->quota = CM_QUOTA_PLACED;
+		next->peer->quota.extra--;
+	} else {
+		places->taken--;
+	}
 }
 
 /* The REQ has ended, or has had an MRA, which frees its place in stock's window too. */
 void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now)
 {
-	struct cm_repair *repair = &req->peer->key.port->repair;
+	struct cm_places *places = cm_quota_places(req->peer);
 	struct cm_quota *quota = &req->peer->quota;
-	u64 took = now - req->first_sent;
 	bool wanted = !list_empty(&req->peer->paced);
 
-	lockdep_assert_held(&repair->lock);
-	quota->used -= req->in_quota;
-	req->in_quota = false;
-	if (!wanted && quota->used < CM_QUOTA_START)
-		*quota = (struct cm_quota) { .used = quota->used };
-	if (!answered || !quota->lifted_at)
-		return;
-
-	quota->lifted_at = now + CM_QUOTA_LATER_SILENCE;
-	quota->quickest = min_not_zero(quota->quickest, took);
-	if (cm_budget_is_lossy(&repair->budget, now))
-		quota->quick_answers = 0;
-	else if (wanted && took <= quota->quickest + quota->quickest / CM_QUOTA_TOLERANCE)
-		quota->quick_answers++;
+	cm_quota_stop_waiting(req);
+	if (req->needs_place)
+		cm_retries_leave(req);
+	if (req->quota == CM_QUOTA_PLACED)
+		cm_quota_free_place(places, now);
+	quota->extra -= req->quota == CM_QUOTA_EXTRA;
+	quota->used -= req->quota != CM_QUOTA_NONE;
+	req->quota = CM_QUOTA_NONE;
+	if (answered && quota->lifted_at)
+		cm_quota_note_answer(req, now);
+	if (!wanted && quota->used < CM_STOCK_WINDOW)
+		*quota = (struct cm_quota) { .used = quota->used, .extra = quota->extra };
+	/* A peer that has more to send keeps its share, as it would if the peers took turns. */
+	if (!wanted || cm_quota_next_has_fewer(places, quota))
+		cm_quota_offer_place(places);
 }

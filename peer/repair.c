@@ -51,11 +51,6 @@ u64 cm_repair_timeout(const struct cm_peer *peer, u64 now)
 	return own ?: min_t(u64, common, CM_RTO_UNKNOWN);
 }
 
-static const struct cm_rtt *cm_repair_rtt(const struct cm_peer *peer)
-{
-	return peer->rtt.mean ? &peer->rtt : &cm_repair_of(peer)->rtt;
-}
-
 static u64 cm_repair_after_backoff(const struct cm_peer *peer, u64 since, unsigned int copies,
 				   u64 now)
 {
@@ -357,7 +352,7 @@ static void cm_entry_note_copy(struct cm_repair_entry *entry, bool early, u64 no
 	entry->previous_sent = entry->last_sent;
 	entry->last_sent = now;
 	entry->copies += entry->copies < U8_MAX;
-	entry->regular_copies += !early;
+	entry->regular_copies += !early && entry->regular_copies < U8_MAX;
 	if (early && entry->early_left && entry->early_left != CM_EARLY_UNLIMITED)
 		entry->early_left--;
 	entry->peer->repeats++;
@@ -386,6 +381,8 @@ static void cm_entry_start(struct cm_repair_entry *entry, u64 now)
 	entry->first_sent = now;
 	entry->last_sent = now;
 	entry->peer->requests++;
+	if (entry->needs_place && entry->type == CM_MSG_DREQ)
+		cm_retries_join(entry);
 	cm_budget_note_message(&repair->budget, now);
 	if (entry->early_left && !cm_budget_is_lossy(&repair->budget, now)) {
 		entry->due = cm_repair_after_backoff(entry->peer, now, 0, now);
@@ -428,6 +425,18 @@ void cm_repair_skipped(struct cm_repair_entry *entry, u64 now)
 	spin_unlock(&repair->lock);
 }
 
+/* Takes a repair from the budget, or else a probe. */
+static bool cm_repair_afford_copy(struct cm_repair *repair, u64 now)
+{
+	lockdep_assert_held(&repair->lock);
+	if (cm_budget_take_repair(&repair->budget, now))
+		return true;
+	if (now < cm_budget_probe_at(&repair->budget, 0, now))
+		return false;
+	cm_budget_take_probe(&repair->budget, now);
+	return true;
+}
+
 /*
  * The peer has repeated the REQ that this REP answers. Within two round trips the
  * two have only crossed. Later it is a sign of loss, or of a long queue.
@@ -435,16 +444,24 @@ void cm_repair_skipped(struct cm_repair_entry *entry, u64 now)
 bool cm_repair_may_echo(struct cm_repair_entry *rep, u64 now)
 {
 	struct cm_repair *repair = cm_repair_of(rep->peer);
-	struct cm_budget *budget = &repair->budget;
 	bool may;
 
 	spin_lock(&repair->lock);
-	may = now >= rep->last_sent + max(2ULL * cm_repair_rtt(rep->peer)->mean, CM_RTO_MIN / 2ULL);
-	if (may && !cm_budget_take_repair(budget, now)) {
-		may = now >= cm_budget_probe_at(budget, 0, now);
-		if (may)
-			cm_budget_take_probe(budget, now);
-	}
+	may = now >= rep->last_sent + max(2ULL * cm_peer_rtt(rep->peer)->mean, CM_RTO_MIN / 2ULL);
+	may = may && cm_repair_afford_copy(repair, now);
+	spin_unlock(&repair->lock);
+	return may;
+}
+
+/* Pays for a copy halfway to the next regular one, if the message may have early copies. */
+bool cm_repair_may_remind(struct cm_repair_entry *entry, u64 now)
+{
+	struct cm_repair *repair = cm_repair_of(entry->peer);
+	bool may;
+
+	spin_lock(&repair->lock);
+	may = entry->early_left && now >= entry->peer->copies_resume_at &&
+	      cm_repair_afford_copy(repair, now);
 	spin_unlock(&repair->lock);
 	return may;
 }
@@ -505,6 +522,7 @@ static __always_inline void cm_repair_hear(const struct cm_repair_entry *entry, 
 	repair->probes = 0;
 	cm_budget_note_answer(&repair->budget);
 
+	peer->answered_at = now;
 	peer->answered_sent = max(peer->answered_sent, sent);
 	cm_evidence_add(&peer->evidence, entry);
 	if (peer->probe && !cm_entry_peer_is_silent(peer->probe))
@@ -525,7 +543,7 @@ static bool cm_entry_answer_is_prompt(const struct cm_repair_entry *entry, u64 t
 {
 	u64 delay = now - entry->last_sent, gap = entry->last_sent - entry->previous_sent;
 
-	if (!cm_repair_rtt(entry->peer)->mean || delay > min(timeout, gap))
+	if (!cm_peer_rtt(entry->peer)->mean || delay > min(timeout, gap))
 		return false;
 	return entry->overtaken || entry->last_sent - entry->first_sent >= timeout ||
 	       cm_entry_answer_is_no_coincidence(entry, now);
@@ -596,7 +614,7 @@ static noinline void cm_repair_answer_to_copy(struct cm_repair_entry *entry, u64
 	}
 	/* The round trip may have grown. Doubling does the job of Karn's back-off. */
 	answer.most = max(answer.least, min(now - entry->first_sent, 2 * timeout));
-	answer.slow = answer.least > cm_repair_rtt(peer)->mean;
+	answer.slow = answer.least > cm_peer_rtt(peer)->mean;
 	answer.lossy = cm_budget_is_lossy(&repair->budget, now);
 	cm_repair_estimate(&repair->rtt, &answer, needed);
 	if (needed)
@@ -631,6 +649,8 @@ void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now)
 
 	spin_lock(&repair->lock);
 	cm_budget_note_end(&repair->budget);
+	if (entry->needs_place)
+		cm_retries_leave(entry);
 	if (answered && entry->copies && !entry->acknowledged) {
 		cm_repair_answer_to_copy(entry, now);
 	} else if (answered) {
@@ -650,6 +670,8 @@ void cm_repair_init(struct cm_repair *repair)
 {
 	spin_lock_init(&repair->lock);
 	INIT_LIST_HEAD(&repair->young);
+	cm_places_init(&repair->quota);
+	cm_places_init(&repair->retries);
 	repair->queue = RB_ROOT_CACHED;
 	repair->timer_due = CM_NEVER;
 	INIT_DELAYED_WORK(&repair->timer, cm_repair_timer);
@@ -659,5 +681,6 @@ void cm_repair_init(struct cm_repair *repair)
 void cm_repair_exit(struct cm_repair *repair)
 {
 	cancel_delayed_work_sync(&repair->timer);
-	WARN_ON_ONCE(!list_empty(&repair->young) || !RB_EMPTY_ROOT(&repair->queue.rb_root));
+	WARN_ON_ONCE(!list_empty(&repair->young) || !RB_EMPTY_ROOT(&repair->queue.rb_root) ||
+		     repair->quota.taken || repair->retries.taken);
 }

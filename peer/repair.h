@@ -8,6 +8,7 @@
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
+#include "diag/params.h"
 #include "proto/budget.h"
 #include "proto/fsm.h"
 
@@ -19,6 +20,19 @@ struct cm_evidence {
 	unsigned int plain_answers;	/* to messages sent only once, and not yet relied on */
 };
 
+/* Since Linux 6.17, stock has this many of a port's messages unanswered at most. */
+#define CM_STOCK_WINDOW		128
+/* In microseconds. A peer that says nothing for so long is dead, or waits for more requests. */
+#define CM_LONG_SILENCE		10000000
+
+/* CM_STOCK_WINDOW places for messages. */
+struct cm_places {
+	unsigned int taken;
+	struct list_head sent;		/* these wait for one, oldest first */
+	struct list_head unsent;	/* and after them these */
+	u64 freed_at;
+};
+
 /* One for each port. */
 struct cm_repair {
 	/* Inside a connection's. Covers all below, each entry and the peers' measurements. */
@@ -26,6 +40,8 @@ struct cm_repair {
 	struct list_head young;		/* oldest first */
 	struct rb_root_cached queue;
 	struct cm_budget budget;
+	struct cm_places quota;		/* see quota.c */
+	struct cm_places retries;	/* see retries.c */
 	struct cm_rtt rtt;		/* of all the port's peers together */
 	u64 answered_at;
 	u64 answered_sent;		/* when the newest message that was answered was sent */
@@ -70,9 +86,11 @@ struct cm_spread {
 /* One for each peer, under the same lock. See quota.c. */
 struct cm_quota {
 	unsigned int used;		/* by REQs that have had neither an answer nor an MRA */
+	unsigned int extra;		/* those of them that have no place */
 	unsigned int quick_answers;
+	bool stalls;			/* a REQ was overtaken, and needed a regular copy */
 	u64 quickest;			/* the least time to an answer, or 0 */
-	u64 lifted_at;			/* 0 unless the quota has been full */
+	u64 lifted_at;			/* 0 unless a REQ has had to wait */
 };
 
 enum cm_entry_place {
@@ -84,6 +102,15 @@ enum cm_entry_place {
 	CM_ENTRY_QUEUED,		/* in the port's queue, by @due */
 	CM_ENTRY_HELD,		/* on its silent peer's list, while another message probes */
 	CM_ENTRY_GRANTED,		/* its owner has been woken to send an early copy */
+};
+
+enum cm_quota_place { CM_QUOTA_NONE, CM_QUOTA_WAITING, CM_QUOTA_PLACED, CM_QUOTA_EXTRA };
+
+enum cm_retry_place {
+	CM_RETRY_FREE,			/* it needs no place */
+	CM_RETRY_PLACED,
+	CM_RETRY_WAITING,
+	CM_RETRY_OVERDUE,		/* waiting, and a regular copy has been withheld */
 };
 
 struct cm_conn;
@@ -111,19 +138,23 @@ struct cm_repair_entry {
 		struct rb_node node;
 		struct list_head link;
 	};
+	struct list_head place_link;	/* while it waits in a struct cm_places */
 	u64 first_sent;			/* 0 until then */
 	u64 previous_sent;
 	u64 last_sent;
 	u64 due;
 	enum cm_entry_place place;
+	enum cm_quota_place quota;
+	enum cm_retry_place retry;
 	enum cm_msg_type type;
+	u16 retry_used;			/* in parts; see retries.c */
 	u8 copies;			/* of either kind */
 	u8 regular_copies;
 	u8 skipped;
 	u8 early_left;
 	bool in_window;			/* a REQ that the window has let go */
 	bool had_turn;			/* and its peer's pace too */
-	bool in_quota;
+	bool needs_place;		/* for its regular copies */
 	bool overtaken;			/* when its latest copy was sent */
 	bool acknowledged;		/* by an MRA */
 };
@@ -140,11 +171,20 @@ void cm_repair_sent(struct cm_repair_entry *entry, enum cm_due copy, u64 now);
 void cm_repair_skipped(struct cm_repair_entry *entry, u64 now);
 bool cm_repair_may_echo(struct cm_repair_entry *rep, u64 now);
 bool cm_repair_may_linger(struct cm_repair_entry *dreq, u64 interval, u64 now);
+bool cm_repair_may_remind(struct cm_repair_entry *entry, u64 now);
 void cm_repair_acknowledged(struct cm_repair_entry *entry, u64 now);
 void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now);
 u64 cm_pace_admit(struct cm_repair_entry *req, u64 now);
 void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now);
 void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now);
+bool cm_retries_admit(struct cm_repair_entry *entry, u64 now);
+bool cm_retries_copy_is_free(struct cm_repair_entry *req, u64 now);
+void cm_retries_linger(struct cm_repair_entry *dreq);
+
+void cm_retries_wait(struct cm_repair_entry *entry, struct list_head *waiting);
+struct cm_repair_entry *cm_retries_release(struct list_head *waiting);
+void cm_retries_join(struct cm_repair_entry *dreq);
+void cm_retries_leave(struct cm_repair_entry *entry);
 
 void cm_window_init(struct cm_window *window);
 void cm_window_exit(struct cm_window *window);
@@ -158,6 +198,17 @@ void cm_spread_init(struct cm_spread *spread);
 void cm_spread_exit(struct cm_spread *spread);
 bool cm_spread_admit(struct cm_repair_entry *req, u64 now);
 void cm_spread_unlist(struct cm_repair_entry *req);
+
+static inline void cm_places_init(struct cm_places *places)
+{
+	INIT_LIST_HEAD(&places->sent);
+	INIT_LIST_HEAD(&places->unsent);
+}
+
+static inline bool cm_port_window_is_on(void)
+{
+	return cm_param(port_window) && cm_param(max_window);
+}
 
 /* Whether so many messages are pending that their copies, sent together, would be a burst. */
 static inline bool cm_repair_is_crowded(const struct cm_repair *repair)

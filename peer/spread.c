@@ -33,21 +33,15 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 	return &container_of(spread, struct cm_port, spread)->repair;
 }
 
-/* It is 0 if nothing has been measured. */
-static u32 cm_spread_rtt(const struct cm_peer *peer)
-{
-	return peer->rtt.mean ?: peer->key.port->repair.rtt.mean;
-}
-
 static bool cm_spread_is_near(const struct cm_peer *peer)
 {
-	return cm_spread_rtt(peer) && cm_spread_rtt(peer) < CM_SPREAD_NEAR;
+	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
 }
 
 /* The gap to leave after a REQ to @peer. */
 static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer *peer)
 {
-	u32 rtt = cm_spread_rtt(peer), span = CM_SPREAD_MAX;
+	u32 rtt = cm_peer_rtt(peer)->mean, span = CM_SPREAD_MAX;
 	unsigned int reqs = rtt ? CM_SPREAD_REQS_NEAR : CM_SPREAD_REQS_UNKNOWN;
 
 	if (rtt >= CM_SPREAD_NEAR) {
@@ -86,6 +80,7 @@ static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_
 	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
 	struct cm_repair_entry *req;
 
+	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (!req)
 		return NULL;

@@ -97,8 +97,7 @@ static void cm_window_watch_for_burst(struct cm_window *window, u64 now)
 		window->before_burst = window->unanswered;
 		window->answers = 0;
 	}
-	if (window->unanswered < window->before_burst + CM_WINDOW_BURST ||
-	    !cm_param(port_window) || !cm_param(max_window))
+	if (window->unanswered < window->before_burst + CM_WINDOW_BURST || !cm_port_window_is_on())
 		return;
 	window->state = CM_WINDOW_CLOSED;
 	window->heard_at = now;

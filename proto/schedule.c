@@ -81,6 +81,12 @@ void cm_schedule_sent(struct cm_schedule *schedule, u64 now, u8 random, bool kee
 	cm_schedule_draw_jitter(schedule, random);
 }
 
+/* The next regular copy is not to use up a retry. */
+void cm_schedule_add_retry(struct cm_schedule *schedule)
+{
+	schedule->retries_left++;
+}
+
 /*
  * A regular copy or a reminder has been sent @now. If it is lost, or the peer's answer is, the
  * next comes a whole service time later. So a @lossy peer is asked more often, until its MRA
@@ -92,6 +98,12 @@ void cm_schedule_plan_reminder(struct cm_schedule *schedule, u64 now, bool lossy
 	bool has_room = when + schedule->interval < cm_schedule_next_regular(schedule);
 
 	schedule->reminder = lossy && has_room ? when : CM_NEVER;
+}
+
+/* A regular copy has been sent @now, and there has been no MRA. */
+void cm_schedule_remind_halfway(struct cm_schedule *schedule, u64 now)
+{
+	schedule->reminder = now + schedule->interval / 2;
 }
 
 /*
@@ -111,6 +123,13 @@ void cm_schedule_postpone(struct cm_schedule *schedule, u64 now)
 	schedule->reminder = CM_NEVER;
 }
 
+/* A copy that has been postponed is due after all. */
+void cm_schedule_resume(struct cm_schedule *schedule, u64 now)
+{
+	schedule->due = now;
+	schedule->jitter = 0;
+}
+
 /* An MRA asks for @service more. */
 void cm_schedule_extend(struct cm_schedule *schedule, u64 now, u64 service)
 {
@@ -122,6 +141,6 @@ void cm_schedule_extend(struct cm_schedule *schedule, u64 now, u64 service)
 	} else if (schedule->firm_copies == 1 && schedule->spare_retry) {
 		/* Stock might have waited from here, so the next copy must not use up a retry. */
 		schedule->spare_retry = false;
-		schedule->retries_left++;
+		cm_schedule_add_retry(schedule);
 	}
 }

@@ -34,9 +34,12 @@ void cm_schedule_start(struct cm_schedule *schedule, u64 now, u8 random, bool cr
 u64 cm_schedule_next(const struct cm_schedule *schedule);
 enum cm_due cm_schedule_due(const struct cm_schedule *schedule, u64 now);
 void cm_schedule_sent(struct cm_schedule *schedule, u64 now, u8 random, bool keep_service);
+void cm_schedule_add_retry(struct cm_schedule *schedule);
 void cm_schedule_plan_reminder(struct cm_schedule *schedule, u64 now, bool lossy);
+void cm_schedule_remind_halfway(struct cm_schedule *schedule, u64 now);
 void cm_schedule_sent_early(struct cm_schedule *schedule);
 void cm_schedule_postpone(struct cm_schedule *schedule, u64 now);
+void cm_schedule_resume(struct cm_schedule *schedule, u64 now);
 void cm_schedule_extend(struct cm_schedule *schedule, u64 now, u64 service);
 
 #endif /* CM_SCHEDULE_H */

@@ -57,20 +57,26 @@ NAMED = {
 
 # Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
 FAR = Load(3000, first_rtt_us=100_000, rtt_us=100_000, server="stock")
+SLOW_PEERS = Load(1000, peers=10, known=10, accept="turn", accept_us=1_000_000, mra=0)
 LARGE = {
     "slow_server": Load(1200, known=1, accept="turn", accept_us=160_000, mra=0),
     "slow_backlog": Load(1700, known=1, accept="spread", accept_us=1_900_000, backlog=88),
+    "slower_server": Load(400, known=1, accept="turn", accept_us=700_000, mra=0),
+    "late_first_answer": Load(1000, known=1, accept_us=5_000_000, backlog=16),
     "far_short_queue": FAR._replace(rate=20_000, depth=64),
     "far_slow_link": FAR._replace(rate=3000, depth=200),
-}
-
-# These break the rule, as Documentation/differences.md says. They run only when they are named.
-BROKEN = {
+    "far_burst": FAR._replace(connects=4000, rate=100_000, depth=1024),
+    "slow_peers": SLOW_PEERS,
+    "slow_peers_backlog": SLOW_PEERS._replace(backlog=20),
+    "short_backlogs": SLOW_PEERS._replace(accept="parallel", accept_us=500_000, backlog=16),
+    "tiny_backlogs": SLOW_PEERS._replace(peers=140, backlog=1, server="stock"),
+    "slow_peers_reject": SLOW_PEERS._replace(peers=100, accept_us=5_000_000, reject_percent=100,
+                                             server="stock"),
     "slow_disconnect": Load(2700, known=1, teardown="disconnect", rate=106, depth=148,
                             accept="turn", accept_us=74_000, mra=0),
 }
 
-BY_NAME = NAMED | LARGE | BROKEN
+BY_NAME = NAMED | LARGE
 
 GAINS = {
     "loss30": Gain("both_ends", times=5),

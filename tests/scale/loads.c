@@ -193,13 +193,13 @@ static void refuse_in_turn(const struct fabric_packet *req)
 	fabric_deliver_at(fabric, &rej, queue_empty_at);
 }
 
-/* Ten REQs go to each host, so that the pacing for one peer holds none back. */
+/* One REQ goes to each host, so that neither a peer's pace nor the quota holds any back. */
 static void call_strangers(void)
 {
 	unsigned int i;
 
-	for (i = 0; i < count / 10; i++)
-		expect(crowd_connect(client, STRANGER + i, SERVICE(0), 10), ==, 0);
+	for (i = 0; i < count; i++)
+		expect(crowd_connect(client, STRANGER + i, SERVICE(0), 1), ==, 0);
 }
 
 static void long_queue(void)

@@ -208,6 +208,49 @@ SCENARIO(silence_lifts_the_quota, IDLE, IB | ROCE | OURS)
 	stop_watching(s);
 }
 
+SCENARIO(reqs_that_silence_lets_go_use_no_retry_until_they_have_a_place, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	struct burst *burst;
+
+	s = on_new_device(s, NULL);
+	burst = fill_quota(s, reqs);
+	msleep(2 * MSEC_PER_SEC);
+	check(s, peer_discards(s, REQ), BURST - QUOTA);
+	msleep(ACTIVE_INTERVAL);
+	check(s, peer_discards(s, REQ), QUOTA);
+
+	accept(s, reqs[0]);
+	msleep(5 * PERIOD_MS);
+	check(s, wire_get(&peer_waits_for(s, REQ)->packet, LOCAL_ID),
+	      be32_to_cpu(burst->eps[QUOTA]->id->local_id));
+	check(s, peer_discards(s, REQ), 0);
+
+	/* Once the peer seems dead, it needs no place. */
+	stop_watching(s);
+	msleep(10 * MSEC_PER_SEC);
+	endpoint_expect(burst->eps[BURST - 1], IB_CM_REQ_ERROR);
+}
+
+SCENARIO(req_of_a_long_burst_lasts_longer_while_its_peer_answers, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	s64 usual = (RETRIES + 1) * ACTIVE_INTERVAL;
+	struct record *error;
+	struct burst *burst;
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	burst = fill_quota(s, reqs);
+	for (i = 0; i <= RETRIES; i++) {
+		accept(s, reqs[i]);
+		msleep(ACTIVE_INTERVAL);
+	}
+	stop_watching(s);
+	error = endpoint_expect(burst->eps[QUOTA - 1], IB_CM_REQ_ERROR);
+	check_range(s, ktime_ms_delta(error->time, burst->start), usual * BURST / QUOTA, 2 * usual);
+}
+
 SCENARIO(answer_mra_and_destroy_each_free_a_place_in_the_quota, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
@@ -246,6 +289,108 @@ SCENARIO(quota_grows_only_while_no_queue_builds_up, IDLE, IB | OURS)
 		accept(s, reqs[i]);
 	msleep(DISTANT_MS);
 	check(s, peer_discards(s, REQ), 4);
+	stop_watching(s);
+}
+
+/* Discards every REQ that has been sent, and counts those to @s's second peer. */
+static unsigned int reqs_to_second_peer(struct scenario *s)
+{
+	const struct arrival *req;
+	unsigned int count = 0;
+
+	while ((req = peer_next(s, REQ, 0)))
+		count += req->packet.dst.lid == fabric_host_addr(s->fabric, s->peer2).lid;
+	return count;
+}
+
+SCENARIO(peers_share_the_quota_and_each_may_have_one_req, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	struct scenario *other;
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	other = another(s);
+	set_ends(other, s->port, s->peer2);
+	fill_quota(s, reqs);
+	for (i = 0; i < FEW; i++)
+		connect_another(other);
+	msleep(5 * PERIOD_MS);
+	check(s, reqs_to_second_peer(s), 1);
+
+	/* The first peer has more to send too, so they take turns. */
+	for (i = 0; i < FEW / 2; i++) {
+		accept(s, reqs[i]);
+		msleep(5 * PERIOD_MS);
+	}
+	check_range(s, reqs_to_second_peer(s), FEW / 4, FEW / 2);
+	stop_watching(s);
+}
+
+SCENARIO(peer_earns_more_reqs_while_a_dead_one_has_the_quota, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	struct scenario *live;
+	const struct arrival *req;
+	unsigned int rounds = 0, answered = 0, i;
+
+	s = on_new_device(s, NULL);
+	live = another(s);
+	set_ends(live, s->port, s->peer2);
+	fill_quota(s, reqs);
+	for (i = 0; i < FEW; i++)
+		connect_another(live);
+	for (; answered < FEW && rounds < FEW; rounds++) {
+		fsleep(DISTANT_MS / 2 * USEC_PER_MSEC);
+		for (i = 0; (req = peer_next(live, REQ, 0)); i++)
+			reqs[i] = req;
+		answered += i;
+		while (i--)
+			accept(live, reqs[i]);
+	}
+	check_range(s, rounds, 2, FEW / 2);
+	stop_watching(s);
+}
+
+/* Disconnects more connections than the port has places for, and returns the first's DREQ. */
+static const struct arrival *disconnect_many(struct scenario *s)
+{
+	struct burst *burst = start_burst(s);
+	const struct arrival *first;
+	unsigned int i;
+
+	for (i = 0; i < BURST; i++)
+		accept(s, peer_waits_for(s, REQ));
+	for (i = 0; i < BURST; i++) {
+		endpoint_expect(burst->eps[i], IB_CM_REP_RECEIVED);
+		ok(s, ib_send_cm_rtu(burst->eps[i]->id, NULL, 0));
+	}
+	admin_set_param(s->test, "port_window", 1);
+	for (i = 0; i < BURST; i++)
+		ok(s, ib_send_cm_dreq(burst->eps[i]->id, NULL, 0));
+	first = peer_next(s, DREQ, 0);
+	check(s, peer_discards(s, DREQ), BURST - 1);
+	return first;
+}
+
+SCENARIO(only_the_oldest_dreqs_are_repeated_until_the_peer_seems_dead, IDLE, IB | OURS)
+{
+	const struct arrival *first;
+	struct fabric_packet drep;
+
+	s = on_new_device(s, NULL);
+	first = disconnect_many(s);
+	msleep(ACTIVE_INTERVAL * 3 / 2);
+	check(s, peer_discards(s, DREQ), QUOTA);
+
+	forge_answer(&first->packet, DREP, &drep);
+	fabric_inject(s->fabric, &drep);
+	msleep(5 * PERIOD_MS);
+	check(s, peer_discards(s, DREQ), 1);
+
+	/* In the end each has had all its copies. */
+	msleep(10 * MSEC_PER_SEC + (RETRIES + 2) * ACTIVE_INTERVAL);
+	check(s, peer_discards(s, DREQ), (BURST - 1) * RETRIES - QUOTA);
 	stop_watching(s);
 }
 

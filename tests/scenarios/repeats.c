@@ -236,6 +236,32 @@ SCENARIO(lossy_peer_is_reminded_until_it_sends_another_mra, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
+SCENARIO(lossy_peer_is_reminded_once_half_the_retries_are_used, IDLE, IB | OURS)
+{
+	struct scenario *late;
+	unsigned int copies = 0;
+
+	s = on_new_device(s, NULL);
+	late = another(s);
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 2, ACTIVE_INTERVAL);
+	proceed(s, MRA_REQ_RCVD);
+	peer_sends(s, REJ);
+	consumer_gets(s, REJ_RECEIVED, IDLE);
+
+	/* That answer has made the time-out longer than the interval, so no copy is early. */
+	admin_set_param(s->test, "fast_retry", 1);
+	late->req.max_cm_retries = 7;
+	ok(s, ib_send_cm_req(late->id, &late->req));
+	peer_gets(late, REQ, { MAX_CM_RETRIES, 7 });
+	peer_gets_again(late, 4, ACTIVE_INTERVAL);
+	while (peer_next(late, REQ, ACTIVE_INTERVAL * 3 / 4))
+		copies++;
+	check(s, copies, 3 + 4);
+	endpoint_expect(late->ep, IB_CM_REQ_ERROR);
+	stop_watching(s);
+}
+
 /* A stock server has forgotten a request that it rejected, and may accept an early copy. */
 SCENARIO(accepted_copy_of_a_rejected_req_is_not_left_half_open, IDLE, IB | ROCE | OURS)
 {
