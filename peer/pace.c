@@ -44,6 +44,21 @@ static void cm_pace_unlist(struct cm_repair_entry *req)
 		req->peer->paced_credit = 0;
 }
 
+static void cm_pace_list(struct cm_repair_entry *req)
+{
+	list_add_tail(&req->link, &req->peer->paced);
+	WRITE_ONCE(req->place, CM_ENTRY_PACED);
+}
+
+/* The port's window has let the REQ go. It need not be woken until it is its peer's first. */
+void cm_pace_join(struct cm_repair_entry *req)
+{
+	lockdep_assert_held(&req->peer->key.port->repair.lock);
+	cm_pace_list(req);
+	if (list_is_singular(&req->peer->paced))
+		req->ops->wake(req);
+}
+
 static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 {
 	u64 gap = cm_pace_gap_ns(), now_ns = now * NSEC_PER_USEC, when = 0;
@@ -68,12 +83,10 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 		peer->paced_credit--;
 	else if (!when)
 		peer->paced_until_ns += gap;
-	if (waiting && !when) {
+	if (waiting && !when)
 		cm_pace_unlist(req);
-	} else if (!waiting && when) {
-		list_add_tail(&req->link, &peer->paced);
-		WRITE_ONCE(req->place, CM_ENTRY_PACED);
-	}
+	else if (!waiting && when)
+		cm_pace_list(req);
 	return when;
 }
 

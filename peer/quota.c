@@ -6,16 +6,20 @@
  * short queue, since a REQ's time starts only when it is sent. Sent at once, the end of the
  * burst would be dropped, or time out. So the peers share as many places as stock has.
  *
- * A REQ needs no place in three cases, so that dead, distant or patient peers cost less than
- * on stock. It is its peer's only one. Or the peer has earned it with answers that are about
- * as quick as its quickest, which show that no queue is building up, as in TCP Vegas. Or the
- * peer has said nothing for a while, and may be waiting for the whole burst. It may instead be
- * slow, so such a REQ still waits for a place before it uses up any retry; see retries.c.
+ * Some REQs need no place, so that dead, distant or patient peers cost less than on stock. One
+ * is a peer's only REQ. Others it earns with answers that are about as quick as its quickest,
+ * which show that no queue is building up, as in TCP Vegas.
+ *
+ * A REQ also goes if slower peers keep the places, or if its own has said nothing for a while
+ * and may be waiting for the whole burst. Those are guesses, so it still waits for a place
+ * before it uses up any retry; see retries.c.
  */
 #include "diag/params.h"
 #include "peer/peer.h"
 
 #define CM_ANSWERS_PER_EXTRA	2
+/* REQs that a peer may have while slower ones keep the places. */
+#define CM_QUOTA_BYPASS		16
 /* An answer is about as quick as another if it is later by no more than this part. */
 #define CM_QUOTA_TOLERANCE	8
 /* In microseconds, for a peer that has had most of the places and has yet to answer. */
@@ -76,6 +80,13 @@ static bool cm_quota_is_lifted(struct cm_quota *quota, u64 now)
 	return now >= quota->lifted_at;
 }
 
+/* If the places have stood still for a whole round trip of this peer, slower ones have them. */
+static bool cm_quota_may_bypass(const struct cm_peer *peer)
+{
+	return peer->answered_sent > cm_quota_places(peer)->moved_at &&
+	       peer->quota.used < CM_QUOTA_BYPASS;
+}
+
 /*
  * For the first of a peer's REQs that wait. Returns 0 if it may go, and is counted. Otherwise
  * says when silence will let it; it is woken if a place is free sooner.
@@ -91,11 +102,12 @@ u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 	if (places->taken < CM_STOCK_WINDOW) {
 		req->quota = CM_QUOTA_PLACED;
 		places->taken++;
+		places->moved_at = now;
 		cm_quota_offer_place(places);
 	} else if (!quota->used || quota->extra < cm_quota_extras(quota)) {
 		req->quota = CM_QUOTA_EXTRA;
 		quota->extra++;
-	} else if (cm_quota_is_lifted(quota, now)) {
+	} else if (cm_quota_is_lifted(quota, now) || cm_quota_may_bypass(req->peer)) {
 		req->quota = CM_QUOTA_EXTRA;
 		quota->extra++;
 		req->needs_place = true;
@@ -127,7 +139,7 @@ static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
 		quota->quick_answers = 0;
 	else if (!list_empty(&req->peer->paced) &&
 		 took <= quota->quickest + quota->quickest / CM_QUOTA_TOLERANCE &&
-		 (cm_quota_has_most_places(quota) || repair->quota.freed_at < req->first_sent))
+		 (cm_quota_has_most_places(quota) || repair->quota.moved_at < req->first_sent))
 		quota->quick_answers++;
 }
 
@@ -144,7 +156,7 @@ static void cm_quota_free_place(struct cm_places *places, u64 now)
 {
 	struct cm_repair_entry *next = cm_retries_release(&places->sent);
 
-	places->freed_at = now;
+	places->moved_at = now;
 	if (next) {
 		next->quota = CM_QUOTA_PLACED;
 		next->peer->quota.extra--;

@@ -30,7 +30,7 @@ struct cm_places {
 	unsigned int taken;
 	struct list_head sent;		/* these wait for one, oldest first */
 	struct list_head unsent;	/* and after them these */
-	u64 freed_at;
+	u64 moved_at;			/* when one was last taken or freed */
 };
 
 /* One for each port. */
@@ -180,6 +180,8 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now);
 bool cm_retries_admit(struct cm_repair_entry *entry, u64 now);
 bool cm_retries_copy_is_free(struct cm_repair_entry *req, u64 now);
 void cm_retries_linger(struct cm_repair_entry *dreq);
+
+void cm_pace_join(struct cm_repair_entry *req);
 
 void cm_retries_wait(struct cm_repair_entry *entry, struct list_head *waiting);
 struct cm_repair_entry *cm_retries_release(struct list_head *waiting);

@@ -6,7 +6,7 @@
  * There stock sends the rest of a burst only as answers come, so it neither repeats those nor
  * gives them up meanwhile. We send each DREQ at once. If a slow link then takes long over them,
  * they would all be repeated in each interval, and the last would time out. So only the oldest
- * have regular copies, in as many places as stock has. A REQ that silence has let go ahead of
+ * have regular copies, in as many places as stock has. A REQ that has been let go ahead of
  * the quota waits in the same way, for a place in quota.c.
  *
  * A message to a peer that stays silent goes on without a place, so that a dead peer keeps no

@@ -348,7 +348,7 @@ SCENARIO(peer_earns_more_reqs_while_a_dead_one_has_the_quota, IDLE, IB | OURS)
 		while (i--)
 			accept(live, reqs[i]);
 	}
-	check_range(s, rounds, 2, FEW / 2);
+	check_range(s, rounds, 2, 3);
 	stop_watching(s);
 }
 
