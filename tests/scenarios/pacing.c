@@ -303,18 +303,26 @@ static unsigned int reqs_to_second_peer(struct scenario *s)
 	return count;
 }
 
+/* Makes a few connects to the second peer, once the first has every place. */
+static struct scenario *queue_behind_full_quota(struct scenario *s, const struct arrival **reqs)
+{
+	struct scenario *second = another(s);
+	unsigned int i;
+
+	set_ends(second, s->port, s->peer2);
+	fill_quota(s, reqs);
+	for (i = 0; i < FEW; i++)
+		connect_another(second);
+	return second;
+}
+
 SCENARIO(peers_share_the_quota_and_each_may_have_one_req, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
-	struct scenario *other;
 	unsigned int i;
 
 	s = on_new_device(s, NULL);
-	other = another(s);
-	set_ends(other, s->port, s->peer2);
-	fill_quota(s, reqs);
-	for (i = 0; i < FEW; i++)
-		connect_another(other);
+	queue_behind_full_quota(s, reqs);
 	msleep(5 * PERIOD_MS);
 	check(s, reqs_to_second_peer(s), 1);
 
@@ -335,11 +343,7 @@ SCENARIO(peer_earns_more_reqs_while_a_dead_one_has_the_quota, IDLE, IB | OURS)
 	unsigned int rounds = 0, answered = 0, i;
 
 	s = on_new_device(s, NULL);
-	live = another(s);
-	set_ends(live, s->port, s->peer2);
-	fill_quota(s, reqs);
-	for (i = 0; i < FEW; i++)
-		connect_another(live);
+	live = queue_behind_full_quota(s, reqs);
 	for (; answered < FEW && rounds < FEW; rounds++) {
 		fsleep(DISTANT_MS / 2 * USEC_PER_MSEC);
 		for (i = 0; (req = peer_next(live, REQ, 0)); i++)
