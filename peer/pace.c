@@ -4,8 +4,8 @@
  *
  * A burst of REQs can overflow the peer's receive ring. So max_window of them go
  * at once, and as many again in each period. Each answer lets one more go. Time
- * alone moves the queue, so a peer that is slow or silent cannot stall it. REQs that
- * wait for the quota of quota.c use the same queue.
+ * alone moves the queue, so a peer that is slow or silent cannot stall it. The
+ * queue itself is in paced.c.
  */
 #include "diag/params.h"
 #include "peer/peer.h"
@@ -22,41 +22,6 @@ static u64 cm_pace_gap_ns(void)
 	unsigned int window = cm_param(max_window);
 
 	return window ? div_u64(CM_PACE_PERIOD_NS, window) : 0;
-}
-
-static void cm_pace_wake_first(struct cm_peer *peer)
-{
-	struct cm_repair_entry *first = list_first_entry_or_null(&peer->paced, struct cm_repair_entry, link);
-
-	if (first)
-		first->ops->wake(first);
-}
-
-static void cm_pace_unlist(struct cm_repair_entry *req)
-{
-	bool first = list_is_first(&req->link, &req->peer->paced);
-
-	list_del(&req->link);
-	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
-	if (first)
-		cm_pace_wake_first(req->peer);
-	if (list_empty(&req->peer->paced))
-		req->peer->paced_credit = 0;
-}
-
-static void cm_pace_list(struct cm_repair_entry *req)
-{
-	list_add_tail(&req->link, &req->peer->paced);
-	WRITE_ONCE(req->place, CM_ENTRY_PACED);
-}
-
-/* The port's window has let the REQ go. It need not be woken until it is its peer's first. */
-void cm_pace_join(struct cm_repair_entry *req)
-{
-	lockdep_assert_held(&req->peer->key.port->repair.lock);
-	cm_pace_list(req);
-	if (list_is_singular(&req->peer->paced))
-		req->ops->wake(req);
 }
 
 static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
@@ -84,9 +49,9 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 	else if (!when)
 		peer->paced_until_ns += gap;
 	if (waiting && !when)
-		cm_pace_unlist(req);
+		cm_paced_remove(req);
 	else if (!waiting && when)
-		cm_pace_list(req);
+		cm_paced_add(req);
 	return when;
 }
 
@@ -118,7 +83,7 @@ void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now)
 	spin_lock(&req->peer->key.port->repair.lock);
 	if (req->quota) {
 		cm_quota_leave(req, false, now);
-		cm_pace_wake_first(req->peer);
+		cm_paced_wake_first(req->peer);
 	}
 	spin_unlock(&req->peer->key.port->repair.lock);
 }
@@ -152,7 +117,7 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	was_paced = req->place == CM_ENTRY_PACED;
 	cm_window_leave(req, answered, now);
 	if (was_paced)
-		cm_pace_unlist(req);
+		cm_paced_remove(req);
 	else if (req->place == CM_ENTRY_SPREAD)
 		cm_spread_unlist(req);
 	else if (answered)
@@ -161,6 +126,6 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	if (req->quota || was_paced || peer->quota.lifted_at)
 		cm_quota_leave(req, answered, now);
 	if (makes_room)
-		cm_pace_wake_first(peer);
+		cm_paced_wake_first(peer);
 	spin_unlock(&peer->key.port->repair.lock);
 }

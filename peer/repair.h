@@ -181,7 +181,10 @@ bool cm_retries_admit(struct cm_repair_entry *entry, u64 now);
 bool cm_retries_copy_is_free(struct cm_repair_entry *req, u64 now);
 void cm_retries_linger(struct cm_repair_entry *dreq);
 
-void cm_pace_join(struct cm_repair_entry *req);
+void cm_paced_add(struct cm_repair_entry *req);
+void cm_paced_add_asleep(struct cm_repair_entry *req);
+void cm_paced_remove(struct cm_repair_entry *req);
+void cm_paced_wake_first(struct cm_peer *peer);
 
 void cm_retries_wait(struct cm_repair_entry *entry, struct list_head *waiting);
 struct cm_repair_entry *cm_retries_release(struct list_head *waiting);

@@ -58,7 +58,7 @@ static void cm_window_let_go(struct cm_window *window, bool newest)
 	cm_window_unlist(window, req);
 	req->in_window = true;
 	window->unanswered++;
-	cm_pace_join(req);
+	cm_paced_add_asleep(req);
 }
 
 static void cm_window_open(struct cm_window *window)
