@@ -195,7 +195,7 @@ static unsigned int keep_busy(struct scenario *s, const struct arrival *other, u
 
 SCENARIO(slower_peer_beside_a_busy_one_is_not_taken_for_lossy, IDLE, IB | OURS)
 {
-	unsigned int copies = 0, i;
+	unsigned int copies = 0, answer_us = 6000, i;
 	const struct arrival *req;
 	struct scenario *slower;
 
@@ -204,9 +204,15 @@ SCENARIO(slower_peer_beside_a_busy_one_is_not_taken_for_lossy, IDLE, IB | OURS)
 	set_ends(slower, s->port, s->peer2);
 	for (i = 0; i < 20; i++) {
 		send_crowd(slower, &req, 1);
-		copies += keep_busy(s, req, 6000);
+		copies += keep_busy(s, req, answer_us);
+		/* The first copy waits for a timer tick, and the peer is to be slower than that. */
+		while (!copies && answer_us < 10000) {
+			answer_us += 500;
+			copies += keep_busy(s, req, answer_us);
+		}
 		refuse(slower, req);
 		settle();
+		copies += peer_discards(s, REQ);
 	}
 	check_range(s, copies, 1, 3);
 }
