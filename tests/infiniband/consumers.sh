@@ -79,9 +79,11 @@ ipoib_in_partition() {
 	await has_carrier child
 	await has_carrier child -n server
 	through_cm req big_ping 10.3.0.2
+	# IPoIB destroys a deleted link's CQs without waiting for the work item that destroys its QPs.
+	ip link set client1 down
+	nothing_left
 	ip link delete child
 	ip -n server link delete child
-	ip link set client1 down
 }
 
 # The target names an initiator by its port's GUID, which is the end of its GID.
