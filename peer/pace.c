@@ -4,8 +4,8 @@
  *
  * A burst of REQs can overflow the peer's receive ring. So max_window of them go
  * at once, and as many again in each period. Each answer lets one more go. Time
- * alone moves the queue, so a peer that is slow or silent cannot stall it. The
- * queue itself is in paced.c.
+ * alone moves the queue in paced.c, so a peer that is slow or silent can hold it up
+ * only through the quota of quota.c.
  */
 #include "diag/params.h"
 #include "peer/peer.h"
