@@ -2,6 +2,7 @@
 """The rule that ours must keep against stock, applied to the runs of one load."""
 import math
 from collections.abc import Callable
+from itertools import product
 from statistics import mean
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ TIME_FACTOR = 1.25
 TIME_ALLOWANCE_US = 100_000
 PACKET_FACTOR = 1.5
 PACKETS_PER_HOST = 10
+RUNS_IN_DOUBT = 15
 
 
 class Run(NamedTuple):
@@ -44,9 +46,11 @@ class Verdict(NamedTuple):
 def runs_of(load: Load) -> int:
     """Where loss is random, a few connects need more runs than many to show a difference.
 
-    Which packets a full queue drops is a matter of chance too.
+    What a full queue or backlog drops is a matter of chance too.
     """
-    return min(max(3, 600 // load.connects), 9) if load.loss_ppm else 3 if load.depth else 1
+    if load.loss_ppm:
+        return min(max(3, 600 // load.connects), 9)
+    return 3 if load.depth or load.backlog else 1
 
 
 def nth(values: list[int], n: int) -> float:
@@ -84,6 +88,16 @@ def judge(load: Load, stock: list[Run], ours: list[Run]) -> list[Verdict]:
         if load.server == "stock":
             verdicts.append(frugal("requests", lambda run: run.requests))
     return verdicts
+
+
+def is_in_doubt(load: Load, stock: list[Run], ours: list[Run]) -> bool:
+    """Whether one run of ours breaks the rule against one of stock's, so that luck may decide.
+
+    A slow run of stock's can hide a loss as easily as a slow one of ours can feign it. Random loss
+    is the same for the same run on both modules, so there only those two are compared.
+    """
+    pairs = zip(stock, ours) if load.loss_ppm else product(stock, ours)
+    return not all(verdict.holds for a, b in pairs for verdict in judge(load, [a], [b]))
 
 
 def judge_gain(load: Load, gain: Gain, stock: list[Run], ours: list[Run]) -> Verdict:

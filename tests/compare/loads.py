@@ -76,7 +76,14 @@ LARGE = {
                             accept="turn", accept_us=74_000, mra=0),
 }
 
-BY_NAME = NAMED | LARGE
+# These break the rule, for a reason that performance.md gives, and run only when they are named.
+LONE = Load(50, rate=100)
+PROBES_ON_A_SLOW_LINK = {
+    "lone_clients": LONE._replace(clients=50, known=1, gap_us=10_000, server="stock"),
+    "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
+}
+
+BY_NAME = NAMED | LARGE | PROBES_ON_A_SLOW_LINK
 
 GAINS = {
     "loss30": Gain("both_ends", times=5),

@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""usage: sweep.py plan|report DIRECTORY LOAD...
+"""usage: sweep.py plan|plan-more|report DIRECTORY LOAD...
 
-Write the runs that the guest is to make to DIRECTORY/plan, or judge DIRECTORY/figures.
+plan       Write the runs that the guest is to make to DIRECTORY/plan.
+plan-more  Write further ones, for the loads that those runs have left in doubt.
+report     Judge all the runs, which are in DIRECTORY/figures.
 """
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from judge import Run, Verdict, judge, judge_gain, runs_of
+from judge import RUNS_IN_DOUBT, Run, Verdict, is_in_doubt, judge, judge_gain, runs_of
 from loads import BY_NAME, GAINS, LARGE, NAMED, Load, find
 
 WORST_SHOWN = 3
@@ -33,10 +35,10 @@ def on_stock(load: Load) -> Load:
     return load._replace(client="stock", server="stock")
 
 
-def parameters(load: Load) -> list[str]:
+def parameters(load: Load, runs: range) -> list[str]:
     """Those of the module, for each run."""
     words = " ".join(f"{name}={value}" for name, value in load._asdict().items())
-    return [f"{words} seed={run + 1}" for run in range(runs_of(load))]
+    return [f"{words} seed={run + 1}" for run in runs]
 
 
 def read_figures(directory: Path) -> dict[str, Run]:
@@ -50,12 +52,25 @@ def read_figures(directory: Path) -> dict[str, Run]:
     return runs
 
 
-def plan(directory: Path, names: list[str]) -> None:
+def outcomes(figures: dict[str, Run], load: Load, count: int) -> tuple[list[Run], list[Run]]:
+    """Stock's first so many runs, and ours."""
+    stock, ours = ([figures[words] for words in parameters(each, range(count))]
+                   for each in (on_stock(load), load))
+    return stock, ours
+
+
+def runs_needed(figures: dict[str, Run], load: Load) -> int:
+    count = runs_of(load)
+    return RUNS_IN_DOUBT if is_in_doubt(load, *outcomes(figures, load, count)) else count
+
+
+def plan(directory: Path, names: list[str], more: bool) -> None:
     known = read_figures(directory)
     lines: list[str] = []
     for load in map(find, names):
-        lines += [words for words in parameters(on_stock(load)) if words not in known]
-        lines += parameters(load)
+        runs = range(runs_of(load), runs_needed(known, load)) if more else range(runs_of(load))
+        lines += [words for words in parameters(on_stock(load), runs) if words not in known]
+        lines += parameters(load, runs)
     (directory / "plan").write_text("".join(f"{line}\n" for line in lines))
 
 
@@ -75,13 +90,14 @@ def report(directory: Path, names: list[str]) -> bool:
     print(f"\nLinux {kernel}")
     for name in names:
         load = find(name)
-        stock, ours = ([figures[words] for words in parameters(each)]
-                       for each in (on_stock(load), load))
+        stock, ours = outcomes(figures, load, runs_needed(figures, load))
         own = judge(load, stock, ours)
         if name in GAINS:
             own.append(judge_gain(load, GAINS[name], stock, ours))
         if name in NAMED or len(names) == 1:
             print(f"  {name}", *map(describe, own), sep="\n    ")
+        if len(ours) > runs_of(load):
+            print(f"  {name} was in doubt, and is judged by {len(ours)} runs")
         verdicts += [(verdict, name) for verdict in own]
     if len(names) == 1:
         print(" ", find(names[0]))
@@ -100,7 +116,7 @@ def report(directory: Path, names: list[str]) -> bool:
 
 if __name__ == "__main__":
     command, folder, *arguments = sys.argv[1:]
-    if command == "plan":
-        plan(Path(folder), list(expand(arguments)))
+    if command in ("plan", "plan-more"):
+        plan(Path(folder), list(expand(arguments)), more=command == "plan-more")
     else:
         sys.exit(not report(Path(folder), list(expand(arguments))))
