@@ -13,6 +13,7 @@ struct cm_params {
 	bool concurrent_handlers;
 	bool mra_extends_all;
 	bool port_window;
+	unsigned int quiet_probe_ms;
 	unsigned int max_window;
 	unsigned int burst_requests;
 	unsigned int max_timeout_ms;

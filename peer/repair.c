@@ -11,6 +11,9 @@
  * answered. Once the port has been silent for a time-out, one message probes. Its
  * prompt answer overtakes the others, and earns the repairs for them.
  *
+ * A quiet port does not probe, unless quiet_probe_ms says so. To it a queue looks just like
+ * a loss, and a probe from each of many such hosts would double the load on a slow link.
+ *
  * A peer that has itself answered nothing later may be dead or slow. It gets copies
  * of one message only, and the rest are held until it answers.
  *
@@ -22,8 +25,6 @@
 
 /* Messages dealt with in one hold of the lock. */
 #define CM_REPAIR_BATCH		32
-/* For this long after an answer, the port's round trip tells of its present load. */
-#define CM_PORT_RTT_FRESH	1000000
 /* An answer is unlikely to fall by chance in so small a part of the time between two copies. */
 #define CM_NO_COINCIDENCE	64
 #define CM_PLAIN_ANSWERS_SAVED	2
@@ -46,7 +47,7 @@ u64 cm_repair_timeout(const struct cm_peer *peer, u64 now)
 	u64 common = cm_rtt_timeout(&repair->rtt);
 
 	lockdep_assert_held(&repair->lock);
-	if (now < repair->answered_at + CM_PORT_RTT_FRESH)
+	if (now < repair->answered_at + CM_RTT_FRESH)
 		return max(own, common);
 	return own ?: min_t(u64, common, CM_RTO_UNKNOWN);
 }
@@ -247,6 +248,17 @@ static u64 cm_repair_hasten_rep(struct cm_repair *repair, struct cm_repair_entry
 	return now;
 }
 
+/* The earliest time for a probe, as far as quiet_probe_ms goes. @oldest is overdue. */
+static u64 cm_repair_quiet_until(const struct cm_repair *repair,
+				 const struct cm_repair_entry *oldest, u64 now)
+{
+	if (cm_entry_is_overtaken(oldest) ||
+	    !cm_budget_is_quiet(&repair->budget, oldest->last_sent, now))
+		return 0;
+	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) +
+	       (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
+}
+
 /* Deals with the head of the queue. Returns when to look again. */
 static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 {
@@ -271,6 +283,9 @@ static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 		cm_entry_grant(oldest);
 		return now;
 	}
+	next = cm_repair_quiet_until(repair, oldest, now);
+	if (now < next)
+		return next;
 
 	/*
 	 * Behind a queue, the answer to the oldest would seem to overtake all the others.
@@ -439,7 +454,8 @@ static bool cm_repair_afford_copy(struct cm_repair *repair, u64 now)
 
 /*
  * The peer has repeated the REQ that this REP answers. Within two round trips the
- * two have only crossed. Later it is a sign of loss, or of a long queue.
+ * two have only crossed. Later it is a sign of loss, or of a long queue. Once the REP
+ * has had a regular copy too, a queue is the likelier, unless the port is known to be lossy.
  */
 bool cm_repair_may_echo(struct cm_repair_entry *rep, u64 now)
 {
@@ -448,6 +464,7 @@ bool cm_repair_may_echo(struct cm_repair_entry *rep, u64 now)
 
 	spin_lock(&repair->lock);
 	may = now >= rep->last_sent + max(2ULL * cm_peer_rtt(rep->peer)->mean, CM_RTO_MIN / 2ULL);
+	may = may && (!rep->regular_copies || cm_budget_is_lossy(&repair->budget, now));
 	may = may && cm_repair_afford_copy(repair, now);
 	spin_unlock(&repair->lock);
 	return may;
@@ -520,7 +537,7 @@ static __always_inline void cm_repair_hear(const struct cm_repair_entry *entry, 
 	repair->answered_sent = max(repair->answered_sent, sent);
 	cm_evidence_add(&repair->evidence, entry);
 	repair->probes = 0;
-	cm_budget_note_answer(&repair->budget);
+	cm_budget_note_answer(&repair->budget, now);
 
 	peer->answered_at = now;
 	peer->answered_sent = max(peer->answered_sent, sent);
@@ -604,16 +621,21 @@ static noinline void cm_repair_answer_to_copy(struct cm_repair_entry *entry, u64
 		.prompt = cm_entry_answer_is_prompt(entry, timeout, now),
 		.overtaken = entry->overtaken,
 	};
+	bool no_coincidence = cm_entry_answer_is_no_coincidence(entry, now);
 	bool needed = answer.prompt && (cm_evidence_rules_out_delay(&repair->evidence, entry) ||
-					(cm_budget_is_lossy(&repair->budget, now) &&
-					 cm_entry_answer_is_no_coincidence(entry, now)));
+					(cm_budget_is_lossy(&repair->budget, now) && no_coincidence));
 
 	if (needed) {
 		cm_budget_note_loss(&repair->budget, now);
 		peer->lost_at = now;
+	} else if (no_coincidence) {
+		cm_budget_suspect_loss(&repair->budget, now);
 	}
 	/* The round trip may have grown. Doubling does the job of Karn's back-off. */
 	answer.most = max(answer.least, min(now - entry->first_sent, 2 * timeout));
+	/* A port's first measure must not be the wait after a packet that was lost. */
+	if (!repair->rtt.mean && no_coincidence)
+		answer.most = answer.least;
 	answer.slow = answer.least > cm_peer_rtt(peer)->mean;
 	answer.lossy = cm_budget_is_lossy(&repair->budget, now);
 	cm_repair_estimate(&repair->rtt, &answer, needed);

@@ -160,7 +160,6 @@ struct cm_repair_entry {
 };
 
 #define CM_EARLY_UNLIMITED	U8_MAX
-#define CM_CROWD		64
 
 void cm_repair_init(struct cm_repair *repair);
 void cm_repair_exit(struct cm_repair *repair);

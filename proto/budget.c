@@ -15,6 +15,10 @@
  * Only needed copies lift that bound. After two of them the port is lossy, until
  * there has been none for 5 s. Meanwhile it may save 64 repairs, its probes cost
  * only 50 ms of time, and it backs off gently.
+ *
+ * Hosts share no budget, so the saved probes are no small part of the traffic where each
+ * has only a message or two. A port is therefore quiet, and keeps them, unless it has just had
+ * 8 answers in a row, has 64 messages pending, or has seen a loss in the last 20 minutes.
  */
 #include "proto/budget.h"
 
@@ -27,6 +31,7 @@
 #define CM_LOSSY_PROBE_COST	50000ULL
 #define CM_PROBES_EARNED	2
 #define CM_ANSWERS_PER_PROBE	16
+#define CM_ANSWERS_TO_BE_BUSY	8
 #define CM_LOSSES_TO_BELIEVE	2
 #define CM_LOSS_MEMORY		5000000
 /* Beyond this a regular copy will come as soon. */
@@ -121,9 +126,28 @@ static void cm_budget_refund(struct cm_budget *budget, u64 time)
 	budget->probes_full_at -= cm_min(budget->probes_full_at, time);
 }
 
-void cm_budget_note_answer(struct cm_budget *budget)
+void cm_budget_note_answer(struct cm_budget *budget, u64 now)
 {
+	if (now >= budget->answered_at + CM_RTT_FRESH)
+		budget->answers = 0;
+	budget->answers += budget->answers < CM_ANSWERS_TO_BE_BUSY;
+	budget->answered_at = now;
 	cm_budget_refund(budget, CM_PROBE_COST / CM_ANSWERS_PER_PROBE);
+}
+
+/* A copy seems to have been needed. That earns nothing, but the port is no longer quiet. */
+void cm_budget_suspect_loss(struct cm_budget *budget, u64 now)
+{
+	budget->wary_until = now + CM_LONG_LOSS_MEMORY;
+}
+
+/* Whether neither traffic nor loss would justify a probe for a message that was @sent then. */
+bool cm_budget_is_quiet(const struct cm_budget *budget, u64 sent, u64 now)
+{
+	bool busy = budget->answers == CM_ANSWERS_TO_BE_BUSY &&
+		    sent < budget->answered_at + CM_RTT_FRESH;
+
+	return !busy && budget->pending < CM_CROWD && now >= budget->wary_until;
 }
 
 /* A copy has proved to be needed. */
@@ -134,6 +158,7 @@ void cm_budget_note_loss(struct cm_budget *budget, u64 now)
 		budget->losses = 0;
 	budget->losses = cm_min(budget->losses + 1, CM_LOSSES_TO_BELIEVE);
 	budget->loss_at = now;
+	cm_budget_suspect_loss(budget, now);
 	if (budget->repairs < CM_REPAIRS_SAVED * CM_REPAIR)
 		budget->repairs += CM_REPAIRS_EARNED * CM_REPAIR;
 	cm_budget_refund(budget, CM_PROBES_EARNED * CM_PROBE_COST);

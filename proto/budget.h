@@ -8,6 +8,12 @@
 #define CM_RTO_MIN	4000
 #define CM_RTO_UNKNOWN	200000
 #define CM_PROBES_SAVED	4
+/* So many pending messages are a crowd, to which one more adds little. */
+#define CM_CROWD	64
+/* For this long after an answer, a port's round trip tells of its present load. */
+#define CM_RTT_FRESH	1000000
+/* How long a loss is held against a path: more than stock's waits after an MRA add up to. */
+#define CM_LONG_LOSS_MEMORY 1200000000ULL
 
 /* A smoothed round trip and its mean deviation. @mean is 0 before the first sample. */
 struct cm_rtt {
@@ -18,9 +24,12 @@ struct cm_rtt {
 struct cm_budget {
 	u64 probes_full_at;	/* when time alone will have refilled the probes */
 	u64 loss_at;		/* when a copy last proved to have been needed */
+	u64 wary_until;		/* a loss keeps the port from being quiet until then */
+	u64 answered_at;	/* when the last of @answers came */
 	u32 pending;		/* messages that await an answer */
 	u32 repairs;		/* in eighths */
-	u8 losses;		/* such copies in a row, each soon after the last */
+	u8 losses;		/* needed copies in a row, each soon after the last */
+	u8 answers;		/* in a row, each soon after the last */
 };
 
 void cm_rtt_sample(struct cm_rtt *rtt, u64 sample);
@@ -30,10 +39,12 @@ u64 cm_rtt_overtaken_timeout(const struct cm_rtt *rtt);
 
 void cm_budget_note_message(struct cm_budget *budget, u64 now);
 void cm_budget_note_end(struct cm_budget *budget);
-void cm_budget_note_answer(struct cm_budget *budget);
+void cm_budget_note_answer(struct cm_budget *budget, u64 now);
+void cm_budget_suspect_loss(struct cm_budget *budget, u64 now);
 void cm_budget_note_loss(struct cm_budget *budget, u64 now);
 
 bool cm_budget_is_lossy(const struct cm_budget *budget, u64 now);
+bool cm_budget_is_quiet(const struct cm_budget *budget, u64 sent, u64 now);
 u64 cm_budget_backoff(const struct cm_budget *budget, u64 rto, unsigned int copies, u64 now);
 bool cm_budget_take_repair(struct cm_budget *budget, u64 now);
 u64 cm_budget_probe_at(const struct cm_budget *budget, unsigned int reserve, u64 now);

@@ -55,6 +55,10 @@ bool cm_rx_route(struct cm_rx *rx);
  */
 #define CM_PARKED_RESERVE 4096ULL
 
+/* extra.c */
+bool cm_extra_take(const struct cm_rx *rx, enum cm_msg_type reply);
+void cm_extra_limit(const struct cm_rx *rx, struct cm_effects *effects);
+
 /* reply.c */
 bool cm_reply_prepare(struct cm_rx *rx, const struct cm_effects *effects,
 		      const union cm_msg *kept, u32 local_id, u8 mra_timeout);

@@ -4,7 +4,8 @@
 
 load ib_fabric
 load ibcm_consumer
-load ibcm_twin
+# shellcheck disable=SC2086 # any number of them
+load ibcm_twin ${PARAMETERS?}
 load ib_cm
 mapfile -t plan <"$OUT/plan"
 for index in "${!plan[@]}"; do

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The loads of `make compare`: named ones, and one drawn at random for each seed."""
+"""The loads of `make compare`: named ones, and two drawn at random for each seed."""
 import math
 import random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 
 class Load(NamedTuple):
@@ -37,6 +39,7 @@ class Gain(NamedTuple):
 
 
 MANY_PEERS = Load(1000, peers=200, known=200)
+LONE = Load(50, rate=100)
 
 NAMED = {
     "slow_accept": Load(500, accept_us=500_000),
@@ -53,6 +56,10 @@ NAMED = {
     "dead_peer": Load(500, teardown="dead"),
     "short_queue": MANY_PEERS._replace(rate=1000, depth=32),
     "first_contact": Load(200, peers=201, known=1, loss_ppm=50_000),
+    "lone_clients": LONE._replace(clients=50, known=1, gap_us=10_000, server="stock"),
+    "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
+    "lone_loss": Load(100, known=1, gap_us=2_000_000, loss_ppm=50_000),
+    "lone_incast": Load(50, clients=50, known=1, accept_us=1000, backlog=16),
 }
 
 # Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
@@ -74,16 +81,13 @@ LARGE = {
                                              server="stock"),
     "slow_disconnect": Load(2700, known=1, teardown="disconnect", rate=106, depth=148,
                             accept="turn", accept_us=74_000, mra=0),
+    # The queue outlasts all the retries, so every copy of a message is in it at once.
+    "overload": Load(300, clients=50, gap_us=78_000, rate=12, mra=0),
+    "lossy_overload": Load(300, peers=50, known=50, gap_us=68_000, loss_ppm=57_000, rate=14,
+                           accept_us=30_000, client="stock"),
 }
 
-# These break the rule, for a reason that performance.md gives, and run only when they are named.
-LONE = Load(50, rate=100)
-PROBES_ON_A_SLOW_LINK = {
-    "lone_clients": LONE._replace(clients=50, known=1, gap_us=10_000, server="stock"),
-    "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
-}
-
-BY_NAME = NAMED | LARGE | PROBES_ON_A_SLOW_LINK
+BY_NAME = NAMED | LARGE
 
 GAINS = {
     "loss30": Gain("both_ends", times=5),
@@ -142,5 +146,42 @@ def draw(seed: int) -> Load:
         server=server)
 
 
+def draw_quiet(seed: int) -> Load:
+    """Many hosts with a few connects each, on a link that is about full.
+
+    The hosts share no budget, so this is where one needless copy from each does most harm.
+    """
+    dice = random.Random(f"quiet{seed}")
+
+    def scale(least: float, most: float) -> float:
+        return least * math.pow(most / least, dice.random())
+
+    def pick(*choices: T) -> T:
+        return choices[int(dice.random() * len(choices))]
+
+    hosts = pick(50, 50, int(scale(10, 50)))
+    clients, peers = pick((hosts, 1), (hosts, 1), (1, hosts))
+    rate = int(scale(10, 1000))
+    # A connect sends two packets toward the server.
+    gap_us = int(2e6 / rate / scale(0.8, 3))
+    rtt_us = pick(0, 0, int(scale(100, 500_000)))
+    client, server = pick(("ours", "ours"), ("ours", "stock") if peers == 1 else ("stock", "ours"))
+    return Load(
+        hosts * pick(1, int(scale(1, 4)), int(scale(2, 21))), clients, peers,
+        known=pick(0, peers, peers),
+        gap_us=pick(0, gap_us, gap_us, gap_us),
+        first_rtt_us=pick(0, rtt_us),
+        rtt_us=rtt_us,
+        loss_ppm=pick(0, 0, 0, int(scale(5000, 100_000))),
+        rate=rate,
+        accept=pick("parallel", "spread"),
+        accept_us=pick(0, 0, int(scale(1000, 5_000_000))),
+        mra=pick(0, 1),
+        client=client,
+        server=server)
+
+
 def find(name: str) -> Load:
-    return draw(int(name)) if name.isdigit() else BY_NAME[name]
+    if name in BY_NAME:
+        return BY_NAME[name]
+    return draw(int(name)) if name.isdigit() else draw_quiet(int(name.removeprefix("q")))

@@ -7,8 +7,8 @@
 
 #include "load.h"
 
-/* Longer than any message is repeated, even after an MRA. */
-#define PATIENCE_MS	(3600 * MSEC_PER_SEC)
+/* Longer than any message is repeated, even after an MRA, and the slowest queue then drains. */
+#define PATIENCE_MS	(6 * 3600 * MSEC_PER_SEC)
 /* Longer than a destroyed connection lingers. */
 #define AFTERMATH_MS	85000
 #define WARM_UP_GAP_US	1000

@@ -5,6 +5,7 @@ plan       Write the runs that the guest is to make to DIRECTORY/plan.
 plan-more  Write further ones, for the loads that those runs have left in doubt.
 report     Judge all the runs, which are in DIRECTORY/figures.
 """
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,14 +19,15 @@ COUNTS = ("failed", "packets", "requests")
 
 def expand(words: list[str]) -> Iterator[str]:
     for word in words:
-        first, _, last = word.partition("-")
+        seeds = re.fullmatch(r"(q?)(\d+)(?:-(\d+))?", word)
         if word == "named":
             yield from NAMED
         elif word == "large":
             yield from LARGE
-        elif first.isdigit() and last.isdigit():
-            yield from map(str, range(int(first), int(last) + 1))
-        elif word.isdigit() or word in BY_NAME:
+        elif seeds:
+            kind, first, last = seeds.groups()
+            yield from (f"{kind}{seed}" for seed in range(int(first), int(last or first) + 1))
+        elif word in BY_NAME:
             yield word
         else:
             sys.exit(f"error: {word} is no seed, range of seeds, or one of: {' '.join(BY_NAME)}")

@@ -41,7 +41,7 @@ static void run(u64 longest_step, long needed_ppm)
 			ledger.messages++;
 		} else {
 			cm_budget_note_end(&budget);
-			cm_budget_note_answer(&budget);
+			cm_budget_note_answer(&budget, now);
 			ledger.answers++;
 			if (random() % 1000000 < needed_ppm) {
 				cm_budget_note_loss(&budget, now);
@@ -71,10 +71,23 @@ static void check_savings(void)
 	for (int i = 0; i < 100000; i++) {
 		cm_budget_note_message(&budget, START);
 		cm_budget_note_end(&budget);
-		cm_budget_note_answer(&budget);
+		cm_budget_note_answer(&budget, START);
 	}
 	take_all(&budget, &ledger, 2 * START);
 	expect(ledger.repairs == 1 && ledger.probes == 4, "past traffic saves 1 repair and 4 probes");
+	expect(cm_budget_is_quiet(&budget, START + SECOND, START + SECOND),
+	       "past traffic does not keep a port from being quiet");
+}
+
+static void check_loss_memory(void)
+{
+	u64 end = START + 20 * 60 * SECOND;
+	struct cm_budget budget = {};
+
+	expect(cm_budget_is_quiet(&budget, START, START), "a new port is quiet");
+	cm_budget_note_loss(&budget, START);
+	expect(!cm_budget_is_quiet(&budget, end - 1, end - 1) && cm_budget_is_quiet(&budget, end, end),
+	       "a loss lets a port probe for 20 minutes");
 }
 
 static void check_round_trip(void)
@@ -105,6 +118,7 @@ bool budget_check(void)
 	broken = NULL;
 	check_round_trip();
 	check_savings();
+	check_loss_memory();
 	for (int i = 0; i < RUNS; i++)
 		run(10ULL << i % 21, needed_ppm[i % ARRAY_SIZE(needed_ppm)]);
 	if (broken)

@@ -53,12 +53,17 @@ echo "The CPU is emulated, so all that takes computing is slower than on a real 
 heading "1. rping connects, sends ten pings by RDMA, verifies them and disconnects."
 show_rping
 
-heading "2. The same, but the link loses the first packet."
+heading "2. The same, but the link loses the first packet. To a port with no other traffic that looks
+   just like a long queue, so it waits for its regular copy."
+show_lost_packet
+heading "   Now the port has seen a loss, and it repairs the next one early."
 show_lost_packet
 
 heading "3. The same loss with the kernel's own ib_cm."
 switch_cm stock
 load rdma_ucm
+show_lost_packet
+heading "   And the next one."
 show_lost_packet
 
 heading "4. Ours again. rping asks for a port where nobody listens, and 'ibcm why' explains."

@@ -4,6 +4,7 @@
 
 #define CROWD		50
 #define PROBES_SAVED	4
+#define EXTRA_REPLIES	3
 
 /* On a port with no past but a few prompt answers from the peer. */
 static struct scenario *with_known_peer(struct scenario *s)
@@ -283,6 +284,8 @@ SCENARIO(mra_lengthens_every_wait_for_a_peer_that_loses_packets, IDLE, IB)
 
 SCENARIO(repeated_rep_from_a_peer_that_loses_packets_gets_two_rtus, REQ_SENT, IB | ROCE)
 {
+	unsigned int i;
+
 	peer_gets_again(s, 2, ACTIVE_INTERVAL);
 	proceed(s, MRA_REQ_RCVD);
 	peer_sends(s, REP);
@@ -292,6 +295,41 @@ SCENARIO(repeated_rep_from_a_peer_that_loses_packets_gets_two_rtus, REQ_SENT, IB
 
 	if (admin_module_is_ours())
 		admin_set_param(s->test, "fast_retry", 1);
-	peer_sends(s, REP);
-	check(s, peer_discards(s, RTU), differs(s) ? 2 : 1);
+	for (i = 0; i < EXTRA_REPLIES + 2; i++) {
+		peer_sends(s, REP);
+		check(s, peer_discards(s, RTU), differs(s) && i < EXTRA_REPLIES ? 2 : 1);
+	}
+}
+
+/* Every copy can be in a long queue before our first reply gets back. */
+static void only_the_first_copies_are_answered(struct scenario *s, enum message type,
+					       enum message reply)
+{
+	unsigned int i;
+	long drops;
+
+	for (i = 0; i < EXTRA_REPLIES; i++) {
+		peer_sends(s, type);
+		check(s, peer_discards(s, reply), 1);
+	}
+	drops = admin_stat(s->test, "drop", "duplicate");
+	peer_sends(s, type);
+	quiet(s);
+	check(s, admin_stat(s->test, "drop", "duplicate") - drops, 1);
+}
+
+SCENARIO(unawaited_rep_gets_three_rejs, REQ_SENT, IB | OURS)
+{
+	destroy(s);
+	check(s, peer_discards(s, REJ), 1);
+	only_the_first_copies_are_answered(s, REP, REJ);
+}
+
+SCENARIO(late_rtu_gets_three_dreqs, REP_SENT, IB | OURS)
+{
+	peer_gets_again(s, RETRIES, PASSIVE_INTERVAL);
+	after(s, PASSIVE_INTERVAL);
+	consumer_gets(s, REP_ERROR, IDLE);
+	peer_gets(s, DREQ);
+	only_the_first_copies_are_answered(s, RTU, DREQ);
 }

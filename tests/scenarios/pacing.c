@@ -88,12 +88,18 @@ SCENARIO(max_window_0_paces_nothing, IDLE, IB | OURS)
 SCENARIO(pacing_holds_up_no_other_peer, IDLE, IB | OURS)
 {
 	struct scenario *other = another(s);
+	const struct arrival *req;
+	unsigned int ahead = 0;
 
 	set_ends(other, s->port, s->peer2);
 	start_paced_burst(s);
-	check_range(s, peer_discards(s, REQ), 1, BURST / 2);
 	ok(s, ib_send_cm_req(other->id, &other->req));
-	peer_gets(other, REQ);
+	/* The burst goes on meanwhile, so this REQ need not be the very next. */
+	for (req = peer_waits_for(s, REQ);
+	     wire_get(&req->packet, LOCAL_ID) != be32_to_cpu(other->id->local_id);
+	     req = peer_waits_for(s, REQ))
+		ahead++;
+	check_range(s, ahead, 1, BURST / 2);
 	stop_watching(s);
 }
 

@@ -6,8 +6,8 @@
 scenarios() {
 	echo 64 >/sys/kernel/tracing/buffer_size_kb
 	load ib_cm
-	# Scenarios about early copies turn them on.
-	[[ $CM == stock ]] || echo 0 >/sys/module/ib_cm/parameters/fast_retry
+	# Scenarios about early copies turn them on. But for those of quiet.c, they need no traffic first.
+	[[ $CM == stock ]] || echo 0 | tee /sys/module/ib_cm/parameters/{fast_retry,quiet_probe_ms} >/dev/null
 	kunit ibcm_scenarios "$@"
 }
 

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Bounds the replies that stock would not send: a REJ for a REP that nobody awaits, a DREQ
+ * for a late RTU, and a second RTU.
+ *
+ * A long queue can hold every copy of a message before our first reply gets back, and to
+ * answer them all would double the traffic of a link that is overloaded already. So only the
+ * first few are answered.
+ *
+ * The connection may be long gone, so the counts are in a table of their own. It has no lock
+ * and no chains, since a race or a collision only makes a count start again.
+ */
+#include <linux/jhash.h>
+
+#include "rx/rx.h"
+
+#define CM_EXTRA_REPLIES	3
+#define CM_EXTRA_SLOT_BITS	14
+/* The rest of a slot is the hash of the exchange that the count is for. */
+#define CM_EXTRA_COUNT_MASK	3U
+
+static u32 cm_extra_slots[1 << CM_EXTRA_SLOT_BITS];
+
+/* Whether the message may have one more such reply. If so, that is counted. Any context. */
+bool cm_extra_take(const struct cm_rx *rx, enum cm_msg_type reply)
+{
+	u32 hash = jhash_3words(cm_msg_local_id(rx->msg), cm_msg_remote_id(rx->msg), reply, 0);
+	u32 *slot = &cm_extra_slots[hash >> (32 - CM_EXTRA_SLOT_BITS)];
+	u32 tag = hash & ~CM_EXTRA_COUNT_MASK, seen = READ_ONCE(*slot);
+	u32 count = (seen & ~CM_EXTRA_COUNT_MASK) == tag ? seen & CM_EXTRA_COUNT_MASK : 0;
+
+	BUILD_BUG_ON(CM_EXTRA_REPLIES > CM_EXTRA_COUNT_MASK);
+	if (count == CM_EXTRA_REPLIES)
+		return false;
+	WRITE_ONCE(*slot, tag | (count + 1));
+	return true;
+}
+
+static bool cm_extra_is_called_for(const struct cm_rx *rx, const struct cm_effects *effects)
+{
+	if (rx->type == CM_MSG_RTU)
+		return effects->reply == CM_MSG_DREQ;
+	/* Stock refuses a stale REP too. */
+	return rx->type == CM_MSG_REP && effects->reply == CM_MSG_REJ &&
+	       effects->code != CM_CODE_STALE;
+}
+
+/* Turns such a reply into a drop, if earlier copies of the message have had all that are due. */
+void cm_extra_limit(const struct cm_rx *rx, struct cm_effects *effects)
+{
+	if (!cm_extra_is_called_for(rx, effects) || cm_extra_take(rx, effects->reply))
+		return;
+	effects->reply = CM_MSG_NONE;
+	effects->drop = CM_DROP_DUPLICATE;
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which ports may probe with the default quiet_probe_ms: those that are busy or have seen loss. */
+#include "scenario.h"
+
+#define ANSWERS_TO_BE_BUSY	8
+#define CROWD			64
+/* Half of the time-out of a port that has measured no round trip. */
+#define PROBE_MS		100
+
+/* On a port with no past but so many prompt answers. */
+static struct scenario *after_answers(struct scenario *s, unsigned int answers)
+{
+	s = on_new_device(s, NULL);
+	while (answers--)
+		reach(another(s), ACTIVE);
+	admin_set_param(s->test, "fast_retry", 1);
+	admin_set_param(s->test, "quiet_probe_ms", UINT_MAX);
+	return s;
+}
+
+static void next_req_has_a_probe(struct scenario *model)
+{
+	struct scenario *s = another(model);
+
+	reach(s, REQ_SENT);
+	ok(s, !peer_next(s, REQ, PROBE_MS));
+	stop_watching(s);
+}
+
+static void next_req_has_none(struct scenario *model)
+{
+	struct scenario *s = another(model);
+
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, ACTIVE_INTERVAL);
+	stop_watching(s);
+}
+
+SCENARIO(quiet_port_sends_only_regular_copies, IDLE, IB | ROCE | OURS)
+{
+	static const enum stage stages[] = { REQ_SENT, REP_SENT, DREQ_SENT, SIDR_REQ_SENT };
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(stages); i++) {
+		s = after_answers(s, 1);
+		reach(s, stages[i]);
+		peer_gets_again(s, RETRIES, interval_ms(s));
+		destroy(s);
+		peer_discards(s, 0);
+	}
+}
+
+SCENARIO(quiet_probe_ms_is_the_wait_for_a_probe, IDLE, IB | OURS)
+{
+	s = after_answers(s, 1);
+	admin_set_param(s->test, "quiet_probe_ms", 500);
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, 500);
+	stop_watching(s);
+}
+
+SCENARIO(quiet_port_repairs_an_overtaken_req, IDLE, IB | OURS)
+{
+	s = after_answers(s, 1);
+	reach(s, REQ_SENT);
+	quiet_for(s, 100);
+	reach(another(s), ACTIVE);
+	ok(s, !peer_next(s, REQ, PROBE_MS));
+	stop_watching(s);
+}
+
+SCENARIO(busy_port_probes, IDLE, IB | ROCE | OURS)
+{
+	next_req_has_a_probe(after_answers(s, ANSWERS_TO_BE_BUSY));
+}
+
+SCENARIO(port_with_too_few_answers_is_quiet, IDLE, IB | OURS)
+{
+	next_req_has_none(after_answers(s, ANSWERS_TO_BE_BUSY - 1));
+}
+
+SCENARIO(busy_port_is_quiet_after_a_second, IDLE, IB | OURS)
+{
+	s = after_answers(s, ANSWERS_TO_BE_BUSY);
+	msleep(MSEC_PER_SEC);
+	next_req_has_none(s);
+}
+
+SCENARIO(crowd_of_unanswered_reqs_has_a_probe, IDLE, IB | OURS)
+{
+	unsigned int i;
+
+	s = after_answers(s, 1);
+	for (i = 0; i < CROWD - 1; i++)
+		connect_another(s);
+	msleep(MSEC_PER_SEC);
+	check(s, peer_discards(s, REQ), CROWD - 1);
+	connect_another(s);
+	peer_waits_for(s, REQ);
+	ok(s, !peer_next(s, REQ, PROBE_MS));
+	stop_watching(s);
+}
+
+static void answer_the_regular_copy(struct scenario *s, unsigned int delay_ms)
+{
+	reach(s, REQ_SENT);
+	peer_gets_again(s, 1, ACTIVE_INTERVAL);
+	quiet_for(s, delay_ms);
+	proceed(s, ACTIVE);
+}
+
+/* KUnit allows a case five minutes, so tests/explore/budget.c checks when the loss is forgotten. */
+SCENARIO(port_probes_minutes_after_a_loss, IDLE, IB | OURS)
+{
+	s = after_answers(s, 1);
+	answer_the_regular_copy(s, 0);
+	msleep_interruptible(200 * MSEC_PER_SEC);
+	next_req_has_a_probe(s);
+}
+
+/* The answer to the copy is then its only measure of a round trip. */
+SCENARIO(port_that_has_lost_its_first_packet_probes, IDLE, IB | OURS)
+{
+	s = after_answers(s, 0);
+	answer_the_regular_copy(s, 0);
+	next_req_has_a_probe(s);
+}
+
+SCENARIO(late_answer_is_not_taken_for_a_loss, IDLE, IB | OURS)
+{
+	s = after_answers(s, 1);
+	answer_the_regular_copy(s, 200);
+	next_req_has_none(s);
+}
