@@ -248,15 +248,45 @@ static u64 cm_repair_hasten_rep(struct cm_repair *repair, struct cm_repair_entry
 	return now;
 }
 
-/* The earliest time for a probe, as far as quiet_probe_ms goes. @oldest is overdue. */
+/* When a quiet port may probe without evidence, or 0 if the port is not quiet. */
 static u64 cm_repair_quiet_until(const struct cm_repair *repair,
 				 const struct cm_repair_entry *oldest, u64 now)
 {
-	if (cm_entry_is_overtaken(oldest) ||
-	    !cm_budget_is_quiet(&repair->budget, oldest->last_sent, now))
+	if (!cm_budget_is_quiet(&repair->budget, oldest->last_sent, now))
 		return 0;
 	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) +
 	       (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
+}
+
+/* A quiet port has no crowd of messages, so this search is short. */
+static struct cm_repair_entry *cm_repair_first_overtaken(struct cm_repair *repair)
+{
+	struct rb_node *node;
+
+	for (node = rb_first_cached(&repair->queue); node; node = rb_next(node))
+		if (cm_entry_is_overtaken(cm_entry_of(node)))
+			return cm_entry_of(node);
+	return NULL;
+}
+
+/*
+ * A quiet port passes over the messages that it has no evidence against. It has earned
+ * few repairs, so a probe may pay for one. Returns when to look again.
+ */
+static u64 cm_repair_overtaken_only(struct cm_repair *repair, u64 now)
+{
+	struct cm_repair_entry *entry = cm_repair_first_overtaken(repair);
+
+	if (!entry)
+		return CM_NEVER;
+	if (now < entry->due)
+		return entry->due;
+	if (!cm_entry_is_ready(entry, now))
+		return now;
+	if (!cm_budget_take_repair(&repair->budget, now))
+		return cm_repair_probe(repair, entry, false, now);
+	cm_entry_grant(entry);
+	return now;
 }
 
 /* Deals with the head of the queue. Returns when to look again. */
@@ -285,7 +315,7 @@ static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 	}
 	next = cm_repair_quiet_until(repair, oldest, now);
 	if (now < next)
-		return next;
+		return min(next, cm_repair_overtaken_only(repair, now));
 
 	/*
 	 * Behind a queue, the answer to the oldest would seem to overtake all the others.

@@ -21,10 +21,22 @@
 
 static u32 cm_extra_slots[1 << CM_EXTRA_SLOT_BITS];
 
-/* Whether the message may have one more such reply. If so, that is counted. Any context. */
-bool cm_extra_take(const struct cm_rx *rx, enum cm_msg_type reply)
+/* Whether the reply that has taken the message's place is one that stock would not send. */
+bool cm_reply_is_extra(const struct cm_rx *rx)
 {
-	u32 hash = jhash_3words(cm_msg_local_id(rx->msg), cm_msg_remote_id(rx->msg), reply, 0);
+	enum cm_msg_type reply = cm_msg_type(rx->msg);
+
+	if (rx->type == CM_MSG_RTU)
+		return reply == CM_MSG_DREQ;
+	/* Stock refuses a stale REP too. */
+	return rx->type == CM_MSG_REP && reply == CM_MSG_REJ &&
+	       cm_msg_code(rx->msg) != IB_CM_REJ_STALE_CONN;
+}
+
+/* Whether such a reply may be sent once more. If so, that is counted. Any context. */
+bool cm_extra_take(const union cm_msg *reply)
+{
+	u32 hash = jhash_3words(cm_msg_local_id(reply), cm_msg_remote_id(reply), cm_msg_type(reply), 0);
 	u32 *slot = &cm_extra_slots[hash >> (32 - CM_EXTRA_SLOT_BITS)];
 	u32 tag = hash & ~CM_EXTRA_COUNT_MASK, seen = READ_ONCE(*slot);
 	u32 count = (seen & ~CM_EXTRA_COUNT_MASK) == tag ? seen & CM_EXTRA_COUNT_MASK : 0;
@@ -34,22 +46,4 @@ bool cm_extra_take(const struct cm_rx *rx, enum cm_msg_type reply)
 		return false;
 	WRITE_ONCE(*slot, tag | (count + 1));
 	return true;
-}
-
-static bool cm_extra_is_called_for(const struct cm_rx *rx, const struct cm_effects *effects)
-{
-	if (rx->type == CM_MSG_RTU)
-		return effects->reply == CM_MSG_DREQ;
-	/* Stock refuses a stale REP too. */
-	return rx->type == CM_MSG_REP && effects->reply == CM_MSG_REJ &&
-	       effects->code != CM_CODE_STALE;
-}
-
-/* Turns such a reply into a drop, if earlier copies of the message have had all that are due. */
-void cm_extra_limit(const struct cm_rx *rx, struct cm_effects *effects)
-{
-	if (!cm_extra_is_called_for(rx, effects) || cm_extra_take(rx, effects->reply))
-		return;
-	effects->reply = CM_MSG_NONE;
-	effects->drop = CM_DROP_DUPLICATE;
 }

@@ -29,15 +29,14 @@ struct cm_keys *cm_rx_find(const struct cm_rx *rx, unsigned int match)
 static void cm_rx_orphan(struct cm_rx *rx, const struct cm_keys *record, enum cm_input input)
 {
 	struct cm_effects effects;
-	bool reply = false;
+	bool reply;
 
 	cm_fsm_decide(CM_DEAD, CM_LAP_UNINIT, input, &effects);
 	if (effects.duplicate && (record || input == CM_RX_DREQ))
 		cm_port_count(rx->port, CM_RX_DUPLICATES, rx->type);
-	cm_extra_limit(rx, &effects);
 	if (effects.reply == CM_MSG_DREQ)
 		reply = record && cm_reply_prepare_dreq(rx, record);
-	else if (effects.reply)
+	else
 		reply = cm_reply_prepare(rx, &effects, record ? record->answer : NULL, 0, 0);
 	if (reply)
 		cm_reply_stateless(rx);
@@ -108,8 +107,7 @@ static bool cm_rx_prepare_reply(struct cm_rx *rx, struct cm_conn *conn, const st
 	}
 	/* A stock peer repeats its REP seconds apart, and in the end gives the connection up. */
 	rx->twice = effects->reply == CM_MSG_RTU && cm_param(fast_retry) &&
-		    cm_peer_loses_packets(conn->addr.peer, step->now) &&
-		    cm_extra_take(rx, CM_MSG_RTU);
+		    cm_peer_loses_packets(conn->addr.peer, step->now);
 	return cm_reply_prepare(rx, effects, kept, be32_to_cpu(conn->id.local_id),
 				conn->mra_timeout);
 }
@@ -128,8 +126,6 @@ void cm_rx_commit(struct cm_rx *rx, struct cm_conn *conn, struct cm_step *step)
 		cm_port_count(rx->port, CM_RX_DUPLICATES, type);
 	step->event = &rx->event;
 	cm_step_apply(conn, step);
-	if (effects->reply)
-		cm_extra_limit(rx, &step->effects);
 	reply = effects->reply && cm_rx_prepare_reply(rx, conn, step);
 	if (reply)
 		cm_history_note(&conn->history, CM_NOTE_TX, effects->reply, step->now);

@@ -55,7 +55,13 @@ void cm_reply_send(struct cm_rx *rx)
 		return;
 	}
 	ah = ah ?: cm_ah_create(rx->port, &rx->back, true);
-	if (rx->twice && !IS_ERR(ah))
+	/* This comes last, so that only a reply that can be sent is counted. */
+	if (!IS_ERR(ah) && cm_reply_is_extra(rx) && !cm_extra_take(rx->msg)) {
+		cm_ah_put(ah);
+		cm_rx_drop(rx, CM_DROP_DUPLICATE);
+		return;
+	}
+	if (rx->twice && !IS_ERR(ah) && cm_extra_take(rx->msg))
 		cm_reply_post_with(cm_ah_hold(ah), &rx->back, rx->msg, CM_GSI_QPN, rx->repeat);
 	err = cm_reply_post_with(ah, &rx->back, rx->msg, cm_reply_qpn(rx), rx->repeat);
 	if (err)

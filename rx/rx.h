@@ -56,8 +56,8 @@ bool cm_rx_route(struct cm_rx *rx);
 #define CM_PARKED_RESERVE 4096ULL
 
 /* extra.c */
-bool cm_extra_take(const struct cm_rx *rx, enum cm_msg_type reply);
-void cm_extra_limit(const struct cm_rx *rx, struct cm_effects *effects);
+bool cm_reply_is_extra(const struct cm_rx *rx);
+bool cm_extra_take(const union cm_msg *reply);
 
 /* reply.c */
 bool cm_reply_prepare(struct cm_rx *rx, const struct cm_effects *effects,

@@ -69,6 +69,32 @@ SCENARIO(quiet_port_repairs_an_overtaken_req, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
+/* That one is due first, since only the other's peer is known to be slow. */
+SCENARIO(quiet_port_repairs_past_a_req_that_is_only_late, IDLE, IB | OURS)
+{
+	struct scenario *slow, *late;
+	const struct arrival *copy;
+
+	s = after_answers(s, 1);
+	slow = another(s);
+	set_ends(slow, s->port, s->peer2);
+	reach(slow, REQ_SENT);
+	quiet_for(slow, 300);
+	proceed(slow, ACTIVE);
+	msleep(MSEC_PER_SEC);
+
+	slow = another(s);
+	set_ends(slow, s->port, s->peer2);
+	reach(slow, REQ_SENT);
+	reach(another(s), ACTIVE);
+	late = another(s);
+	reach(late, REQ_SENT);
+	copy = peer_next(s, REQ, ACTIVE_INTERVAL / 2);
+	ok(s, !copy);
+	check(s, wire_get(&copy->packet, LOCAL_ID), slow->local_id);
+	stop_watching(s);
+}
+
 SCENARIO(busy_port_probes, IDLE, IB | ROCE | OURS)
 {
 	next_req_has_a_probe(after_answers(s, ANSWERS_TO_BE_BUSY));

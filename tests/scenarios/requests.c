@@ -76,6 +76,18 @@ SCENARIO(duplicate_req_after_the_rep, IDLE, IB | ROCE)
 	proceed(s, PASSIVE);
 }
 
+SCENARIO(duplicate_req_after_a_regular_copy_of_the_rep, IDLE, IB | OURS)
+{
+	s = on_new_device(s, NULL);
+	admin_set_param(s->test, "fast_retry", 1);
+	admin_set_param(s->test, "quiet_probe_ms", UINT_MAX);
+	reach(s, REP_SENT);
+	peer_gets_again(s, 1, PASSIVE_INTERVAL);
+	quiet_for(s, 10);
+	ignored_duplicate(s, REQ);
+	proceed(s, PASSIVE);
+}
+
 SCENARIO(duplicate_req_just_after_the_disconnect, TIMEWAIT, IB | ROCE)
 {
 	if (differs(s))
