@@ -7,7 +7,7 @@ ib_cm-y := cm.o
 ib_cm-y += $(addprefix admin/,netlink.o debugfs.o sysfs.o reader.o tables.o)
 ib_cm-y += $(addprefix device/,device.o registry.o)
 ib_cm-y += $(addprefix rx/,receive.o request.o lap.o messages.o conflict.o match.o keepalive.o \
-			   challenge.o get.o extra.o reply.o rx.o)
+			   challenge.o get.o reply.o extra.o rx.o)
 ib_cm-y += $(addprefix conn/,active.o qp.o deliver.o id.o timer.o step.o compose.o retransmit.o \
 			     report.o event.o batch.o listener.o conn.o)
 ib_cm-y += cm_timewait.o cm_mad.o
