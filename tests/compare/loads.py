@@ -59,7 +59,7 @@ NAMED = {
     "lone_clients": LONE._replace(clients=50, known=1, gap_us=10_000, server="stock"),
     "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
     "lone_loss": Load(100, known=1, gap_us=2_000_000, loss_ppm=50_000),
-    "lone_incast": Load(50, clients=50, known=1, accept_us=1000, backlog=16),
+    "lone_incast": Load(50, clients=50, known=1, accept_us=1000, backlog=16, server="stock"),
 }
 
 # Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
