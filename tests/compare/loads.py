@@ -56,6 +56,8 @@ NAMED = {
     "dead_peer": Load(500, teardown="dead"),
     "short_queue": MANY_PEERS._replace(rate=1000, depth=32),
     "first_contact": Load(200, peers=201, known=1, loss_ppm=50_000),
+    # More REPs in a row than a receive ring holds. A stock server takes seconds to repeat one.
+    "run_of_reps": Load(727, known=1, teardown="disconnect", server="stock"),
     "lone_clients": LONE._replace(clients=50, known=1, gap_us=10_000, server="stock"),
     "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
     "lone_loss": Load(100, known=1, gap_us=2_000_000, loss_ppm=50_000),

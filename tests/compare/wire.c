@@ -106,8 +106,12 @@ int host_create(struct host *host, unsigned int index, bool is_server)
 	struct ib_device *device;
 	struct fabric *fabric;
 
+	/*
+	 * A wire that waited for the CPU would deliver its arrears faster than any host could have
+	 * sent them, and overflow a ring that the receiver had had no chance to empty.
+	 */
 	fabric = fabric_create(&(struct fabric_config) {
-		.link = FABRIC_IB, .receive = carry, .context = host });
+		.link = FABRIC_IB, .punctual = true, .receive = carry, .context = host });
 	if (IS_ERR(fabric))
 		return PTR_ERR(fabric);
 	*host = (struct host) { .fabric = fabric, .index = index, .is_server = is_server };

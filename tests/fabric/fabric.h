@@ -113,6 +113,7 @@ struct fabric_config {
 	unsigned int last_neighbour;
 	enum fabric_driver driver;
 	bool managed;		/* only with FABRIC_IB */
+	bool punctual;		/* delayed packets arrive when due, however busy the CPU is */
 
 	/* The raw endpoint: gets every packet that is not for a port. Optional. */
 	void (*receive)(void *context, const struct fabric_packet *packet);

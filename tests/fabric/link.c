@@ -55,6 +55,8 @@ static int delay_thread(void *data)
 	struct delayed_packet *delayed;
 	ktime_t due;
 
+	if (fabric->config.punctual)
+		sched_set_fifo(current);
 	for (;;) {
 		set_current_state(TASK_IDLE);
 		if (kthread_should_stop())
