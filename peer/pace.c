@@ -66,6 +66,7 @@ u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 	u64 when;
 
 	spin_lock(&port->repair.lock);
+	req->asked_at = req->asked_at ?: now;
 	if (req->had_turn) {
 		when = req->place == CM_ENTRY_SPREAD ? CM_NEVER : 0;
 	} else {
@@ -122,7 +123,7 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 		cm_spread_unlist(req);
 	else if (answered)
 		cm_pace_note_answer(peer, now);
-	/* The peer may have kept places for a paced REQ, which others can now have. */
+	/* The peer may have kept a place for a paced REQ, which another can now have. */
 	if (req->quota || was_paced || peer->quota.lifted_at)
 		cm_quota_leave(req, answered, now);
 	if (makes_room)

@@ -4,7 +4,9 @@
  *
  * There stock takes a burst of any size through slow servers, short backlogs or a distant,
  * short queue, since a REQ's time starts only when it is sent. Sent at once, the end of the
- * burst would be dropped, or time out. So the peers share as many places as stock has.
+ * burst would be dropped, or time out. So a port has as many places as stock has. The
+ * oldest REQ gets the next, as on stock: in any other order some peer falls behind, and at the
+ * end has more places at once than its backlog holds.
  *
  * Some REQs need no place, so that dead, distant or patient peers cost less than on stock. One
  * is a peer's only REQ. Others it earns with answers that are about as quick as its quickest,
@@ -42,23 +44,38 @@ static bool cm_quota_has_most_places(const struct cm_quota *quota)
 	return quota->used > CM_STOCK_WINDOW / 2;
 }
 
+#define cm_quota_req_of(rb) rb_entry_safe(rb, struct cm_repair_entry, place_node)
+
+static bool cm_quota_req_is_older(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_quota_req_of(a)->asked_at < cm_quota_req_of(b)->asked_at;
+}
+
 static void cm_quota_stop_waiting(struct cm_repair_entry *req)
 {
 	if (req->quota == CM_QUOTA_WAITING) {
-		list_del(&req->place_link);
+		rb_erase_cached(&req->place_node, &cm_quota_places(req->peer)->unsent);
 		req->quota = CM_QUOTA_NONE;
 	}
 }
 
+/* The oldest REQ stays in line until it asks, so that no newer one takes the place meanwhile. */
 static void cm_quota_offer_place(struct cm_places *places)
 {
-	struct cm_repair_entry *req;
+	struct cm_repair_entry *oldest = cm_quota_req_of(rb_first_cached(&places->unsent));
 
-	if (places->taken >= CM_STOCK_WINDOW || list_empty(&places->unsent))
-		return;
-	req = list_first_entry(&places->unsent, struct cm_repair_entry, place_link);
-	cm_quota_stop_waiting(req);
-	req->ops->wake(req);
+	if (oldest && places->taken < CM_STOCK_WINDOW)
+		oldest->ops->wake(oldest);
+}
+
+/* A peer's only REQ would go anyway, so it takes a free place out of turn. */
+static bool cm_quota_has_place_for(const struct cm_repair_entry *req)
+{
+	const struct cm_places *places = cm_quota_places(req->peer);
+	const struct cm_repair_entry *oldest = cm_quota_req_of(rb_first_cached(&places->unsent));
+
+	return places->taken < CM_STOCK_WINDOW &&
+	       (!oldest || req->asked_at <= oldest->asked_at || !req->peer->quota.used);
 }
 
 /*
@@ -97,13 +114,15 @@ u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 	struct cm_quota *quota = &req->peer->quota;
 
 	cm_quota_stop_waiting(req);
-	if (!cm_port_window_is_on())
+	if (!cm_port_window_is_on()) {
+		/* Some may still wait, from before it was turned off. */
+		cm_quota_offer_place(places);
 		return 0;
-	if (places->taken < CM_STOCK_WINDOW) {
+	}
+	if (cm_quota_has_place_for(req)) {
 		req->quota = CM_QUOTA_PLACED;
 		places->taken++;
 		places->moved_at = now;
-		cm_quota_offer_place(places);
 	} else if (!quota->used || quota->extra < cm_quota_extras(quota)) {
 		req->quota = CM_QUOTA_EXTRA;
 		quota->extra++;
@@ -114,10 +133,11 @@ u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 		cm_retries_wait(req, &places->sent);
 	} else {
 		req->quota = CM_QUOTA_WAITING;
-		list_add_tail(&req->place_link, &places->unsent);
+		rb_add_cached(&req->place_node, &places->unsent, cm_quota_req_is_older);
 		return quota->lifted_at;
 	}
 	quota->used++;
+	cm_quota_offer_place(places);
 	return 0;
 }
 
@@ -141,15 +161,6 @@ static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
 		 took <= quota->quickest + quota->quickest / CM_QUOTA_TOLERANCE &&
 		 (cm_quota_has_most_places(quota) || repair->quota.moved_at < req->first_sent))
 		quota->quick_answers++;
-}
-
-/* Whether the peer that is next in line for a place has fewer of them than this one. */
-static bool cm_quota_next_has_fewer(struct cm_places *places, const struct cm_quota *quota)
-{
-	const struct cm_repair_entry *next;
-
-	next = list_first_entry_or_null(&places->unsent, struct cm_repair_entry, place_link);
-	return next && cm_quota_placed(&next->peer->quota) < cm_quota_placed(quota);
 }
 
 static void cm_quota_free_place(struct cm_places *places, u64 now)
@@ -184,7 +195,7 @@ void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now)
 		cm_quota_note_answer(req, now);
 	if (!wanted && quota->used < CM_STOCK_WINDOW)
 		*quota = (struct cm_quota) { .used = quota->used, .extra = quota->extra };
-	/* A peer that has more to send keeps its share, as it would if the peers took turns. */
-	if (!wanted || cm_quota_next_has_fewer(places, quota))
+	/* Otherwise this peer's next REQ will be its only one, and takes the place. */
+	if (!wanted || quota->used)
 		cm_quota_offer_place(places);
 }

@@ -29,7 +29,7 @@ struct cm_evidence {
 struct cm_places {
 	unsigned int taken;
 	struct list_head sent;		/* these wait for one, oldest first */
-	struct list_head unsent;	/* and after them these */
+	struct rb_root_cached unsent;	/* and after them these, by @asked_at */
 	u64 moved_at;			/* when one was last taken or freed */
 };
 
@@ -138,7 +138,12 @@ struct cm_repair_entry {
 		struct rb_node node;
 		struct list_head link;
 	};
-	struct list_head place_link;	/* while it waits in a struct cm_places */
+	/* While it waits in a struct cm_places, as sent or as unsent. */
+	union {
+		struct list_head place_link;
+		struct rb_node place_node;
+	};
+	u64 asked_at;			/* when a REQ first asked whether it might go */
 	u64 first_sent;			/* 0 until then */
 	u64 previous_sent;
 	u64 last_sent;
@@ -206,7 +211,7 @@ void cm_spread_unlist(struct cm_repair_entry *req);
 static inline void cm_places_init(struct cm_places *places)
 {
 	INIT_LIST_HEAD(&places->sent);
-	INIT_LIST_HEAD(&places->unsent);
+	places->unsent = RB_ROOT_CACHED;
 }
 
 static inline bool cm_port_window_is_on(void)

@@ -322,7 +322,7 @@ static struct scenario *queue_behind_full_quota(struct scenario *s, const struct
 	return second;
 }
 
-SCENARIO(peers_share_the_quota_and_each_may_have_one_req, IDLE, IB | OURS)
+SCENARIO(oldest_req_gets_a_free_place_and_each_peer_may_have_one_req, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
 	unsigned int i;
@@ -332,12 +332,18 @@ SCENARIO(peers_share_the_quota_and_each_may_have_one_req, IDLE, IB | OURS)
 	msleep(5 * PERIOD_MS);
 	check(s, reqs_to_second_peer(s), 1);
 
-	/* The first peer has more to send too, so they take turns. */
-	for (i = 0; i < FEW / 2; i++) {
+	/* These answers are late enough to earn nothing, and the first peer's REQs are older. */
+	accept(s, reqs[0]);
+	msleep(DISTANT_MS);
+	for (i = 1; i < BURST - QUOTA; i++) {
 		accept(s, reqs[i]);
 		msleep(5 * PERIOD_MS);
 	}
-	check_range(s, reqs_to_second_peer(s), FEW / 4, FEW / 2);
+	check(s, reqs_to_second_peer(s), 0);
+	for (; i < BURST - QUOTA + FEW / 2; i++)
+		accept(s, reqs[i]);
+	msleep(5 * PERIOD_MS);
+	check(s, reqs_to_second_peer(s), FEW / 2);
 	stop_watching(s);
 }
 
