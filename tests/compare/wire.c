@@ -108,7 +108,7 @@ int host_create(struct host *host, unsigned int index, bool is_server)
 
 	/*
 	 * A wire that waited for the CPU would deliver its arrears faster than any host could have
-	 * sent them, and overflow a ring that the receiver had had no chance to empty.
+	 * sent them, and overflow a ring before the receiver had a chance to empty it.
 	 */
 	fabric = fabric_create(&(struct fabric_config) {
 		.link = FABRIC_IB, .punctual = true, .receive = carry, .context = host });
