@@ -21,7 +21,8 @@ struct load {
 	unsigned int patience_ms;	/* after which the client gives up; 0 for never */
 	char *teardown;			/* "disconnect", "destroy", or destroy with the link "dead" */
 
-	/* The network. Earlier connections met only @first_rtt_us. */
+	/* The network. Earlier connections met only the first two. */
+	bool past_loss;			/* of each one's first REQ and first RTU */
 	unsigned int first_rtt_us;	/* until @jump_ms into the load */
 	unsigned int jump_ms, rtt_us;
 	unsigned int loss_ppm;

@@ -16,6 +16,7 @@ class Load(NamedTuple):
     gap_us: int = 0
     patience_ms: int = 0
     teardown: str = "destroy"
+    past_loss: int = 0
     first_rtt_us: int = 0
     jump_ms: int = 0
     rtt_us: int = 0
@@ -183,7 +184,15 @@ def draw_quiet(seed: int) -> Load:
         server=server)
 
 
+def draw_wary(seed: int) -> Load:
+    """The same, for hosts that have all lost a packet before, and so expect to lose more."""
+    load = draw_quiet(seed)
+    return load._replace(known=load.peers, past_loss=1)
+
+
 def find(name: str) -> Load:
     if name in BY_NAME:
         return BY_NAME[name]
+    if name.startswith("w"):
+        return draw_wary(int(name[1:]))
     return draw(int(name)) if name.isdigit() else draw_quiet(int(name.removeprefix("q")))

@@ -28,6 +28,7 @@ PARAMETER(known, uint);
 PARAMETER(gap_us, uint);
 PARAMETER(patience_ms, uint);
 PARAMETER(teardown, charp);
+PARAMETER(past_loss, bool);
 PARAMETER(first_rtt_us, uint);
 PARAMETER(jump_ms, uint);
 PARAMETER(rtt_us, uint);

@@ -19,7 +19,7 @@ COUNTS = ("failed", "packets", "requests")
 
 def expand(words: list[str]) -> Iterator[str]:
     for word in words:
-        seeds = re.fullmatch(r"(q?)(\d+)(?:-(\d+))?", word)
+        seeds = re.fullmatch(r"([qw]?)(\d+)(?:-(\d+))?", word)
         if word == "named":
             yield from NAMED
         elif word == "large":

@@ -48,6 +48,14 @@ static ktime_t cross(struct connect *connect, const struct fabric_packet *packet
 	return *empty_at;
 }
 
+/* For an earlier connection. So both of its ends have had to repeat a message. */
+static bool was_lost(struct connect *connect, const struct fabric_packet *packet)
+{
+	unsigned int type = wire_type(packet);
+
+	return load.past_loss && (type == REQ || type == RTU) && !connect->sent[type - REQ]++;
+}
+
 static void carry(void *context, const struct fabric_packet *packet)
 {
 	const struct host *from = context;
@@ -60,7 +68,7 @@ static void carry(void *context, const struct fabric_packet *packet)
 	if (!connect)
 		return;
 	tally.packets += is_measured(connect);
-	if (is_cut)
+	if (is_cut || (!is_measured(connect) && was_lost(connect, packet)))
 		return;
 	if (is_measured(connect)) {
 		time = cross(connect, packet, !from->is_server, now);
