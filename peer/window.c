@@ -36,6 +36,12 @@ static spinlock_t *cm_window_lock(struct cm_window *window)
 	return &container_of(window, struct cm_port, window)->repair.lock;
 }
 
+/* Callers read the clock before they take the lock, so @time may be from before the burst. */
+static u64 cm_window_burst_age(const struct cm_window *window, u64 time)
+{
+	return time - min(time, window->burst_start);
+}
+
 static void cm_window_unlist(struct cm_window *window, struct cm_repair_entry *req)
 {
 	list_del(&req->link);
@@ -55,6 +61,8 @@ static void cm_window_let_go(struct cm_window *window, bool newest)
 	lockdep_assert_held(cm_window_lock(window));
 	if (list_empty(&window->waiting))
 		return;
+	/* The peer's older REQs will wait behind it, so it has the oldest's turn in the quota. */
+	req->asked_at = list_first_entry(&window->waiting, struct cm_repair_entry, link)->asked_at;
 	cm_window_unlist(window, req);
 	req->in_window = true;
 	window->unanswered++;
@@ -77,7 +85,7 @@ static void cm_window_timer(struct work_struct *work)
 	now = cm_now();
 	/* Other packets in a long queue leave gaps between its answers. */
 	deadline = window->heard_at + CM_WINDOW_PATIENCE +
-		   (window->heard_at - window->burst_start) / 8;
+		   cm_window_burst_age(window, window->heard_at) / 8;
 	if (window->state == CM_WINDOW_CLOSED && now < deadline) {
 		queue_delayed_work(cm_timer_wq, &window->timer, cm_delay_until(deadline, now));
 	} else if (window->state != CM_WINDOW_IDLE) {
@@ -134,7 +142,7 @@ static bool cm_window_sees_long_queue(const struct cm_window *window,
 	u64 ahead = window->unanswered + window->waiting_count;
 
 	return answered->first_sent >= window->answered_sent &&
-	       (now - window->burst_start) * ahead > (u64)CM_WINDOW_LONG_QUEUE * window->answers;
+	       cm_window_burst_age(window, now) * ahead > (u64)CM_WINDOW_LONG_QUEUE * window->answers;
 }
 
 /* The REQ has ended, whether or not it was let go. */
