@@ -36,13 +36,15 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 	else if (peer->paced_until_ns + CM_PACE_PERIOD_NS < now_ns)
 		peer->paced_until_ns = now_ns - CM_PACE_PERIOD_NS;
 
-	if (!list_empty(&peer->paced) && !(waiting && list_is_first(&req->link, &peer->paced)))
+	if (!list_empty(&peer->paced) && !(waiting && list_is_first(&req->link, &peer->paced))) {
 		when = CM_NEVER;
-	else if (gap && !peer->paced_credit &&
-		 peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS)
+	} else if (gap && !peer->paced_credit &&
+		   peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS) {
 		when = div_u64(peer->paced_until_ns + gap - CM_PACE_PERIOD_NS, NSEC_PER_USEC) + 1;
-	else
+		cm_quota_step_aside(req);
+	} else {
 		when = cm_quota_admit(req, now);
+	}
 
 	if (!when && peer->paced_credit)
 		peer->paced_credit--;

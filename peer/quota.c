@@ -51,6 +51,12 @@ static bool cm_quota_req_is_older(struct rb_node *a, const struct rb_node *b)
 	return cm_quota_req_of(a)->asked_at < cm_quota_req_of(b)->asked_at;
 }
 
+static void cm_quota_start_waiting(struct cm_repair_entry *req)
+{
+	req->quota = CM_QUOTA_WAITING;
+	rb_add_cached(&req->place_node, &cm_quota_places(req->peer)->unsent, cm_quota_req_is_older);
+}
+
 static void cm_quota_stop_waiting(struct cm_repair_entry *req)
 {
 	if (req->quota == CM_QUOTA_WAITING) {
@@ -66,6 +72,26 @@ static void cm_quota_offer_place(struct cm_places *places)
 
 	if (oldest && places->taken < CM_STOCK_WINDOW)
 		oldest->ops->wake(oldest);
+}
+
+/*
+ * The peer's next REQ has yet to wake up and ask. If several places were free, other
+ * peers' newer REQs would take them meanwhile, so it joins the line at once.
+ */
+static void cm_quota_line_up_next(struct cm_repair_entry *req)
+{
+	if (req->place == CM_ENTRY_PACED && !list_is_last(&req->link, &req->peer->paced) &&
+	    !RB_EMPTY_ROOT(&cm_quota_places(req->peer)->unsent.rb_root))
+		cm_quota_start_waiting(list_next_entry(req, link));
+}
+
+/* The REQ must wait for its peer's pace, and keeps no place from others meanwhile. */
+void cm_quota_step_aside(struct cm_repair_entry *req)
+{
+	if (req->quota == CM_QUOTA_WAITING) {
+		cm_quota_stop_waiting(req);
+		cm_quota_offer_place(cm_quota_places(req->peer));
+	}
 }
 
 /* A peer's only REQ would go anyway, so it takes a free place out of turn. */
@@ -104,6 +130,30 @@ static bool cm_quota_may_bypass(const struct cm_peer *peer)
 	       peer->quota.used < CM_QUOTA_BYPASS;
 }
 
+static void cm_quota_take_place(struct cm_repair_entry *req, u64 now)
+{
+	struct cm_places *places = cm_quota_places(req->peer);
+
+	req->quota = CM_QUOTA_PLACED;
+	places->taken++;
+	places->moved_at = now;
+}
+
+/* A REQ that has been sent comes before all that have not, so it takes a place that is free. */
+static void cm_quota_go_ahead(struct cm_repair_entry *req, u64 now)
+{
+	struct cm_places *places = cm_quota_places(req->peer);
+
+	if (places->taken < CM_STOCK_WINDOW) {
+		cm_quota_take_place(req, now);
+		return;
+	}
+	req->quota = CM_QUOTA_EXTRA;
+	req->peer->quota.extra++;
+	req->needs_place = true;
+	cm_retries_wait(req, &places->sent);
+}
+
 /*
  * For the first of a peer's REQs that wait. Returns 0 if it may go, and is counted. Otherwise
  * says when silence will let it; it is woken if a place is free sooner.
@@ -120,23 +170,18 @@ u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 		return 0;
 	}
 	if (cm_quota_has_place_for(req)) {
-		req->quota = CM_QUOTA_PLACED;
-		places->taken++;
-		places->moved_at = now;
+		cm_quota_take_place(req, now);
 	} else if (!quota->used || quota->extra < cm_quota_extras(quota)) {
 		req->quota = CM_QUOTA_EXTRA;
 		quota->extra++;
 	} else if (cm_quota_is_lifted(quota, now) || cm_quota_may_bypass(req->peer)) {
-		req->quota = CM_QUOTA_EXTRA;
-		quota->extra++;
-		req->needs_place = true;
-		cm_retries_wait(req, &places->sent);
+		cm_quota_go_ahead(req, now);
 	} else {
-		req->quota = CM_QUOTA_WAITING;
-		rb_add_cached(&req->place_node, &places->unsent, cm_quota_req_is_older);
+		cm_quota_start_waiting(req);
 		return quota->lifted_at;
 	}
 	quota->used++;
+	cm_quota_line_up_next(req);
 	cm_quota_offer_place(places);
 	return 0;
 }

@@ -201,6 +201,7 @@ bool cm_window_admit(struct cm_repair_entry *req, u64 now);
 void cm_window_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
 u64 cm_quota_admit(struct cm_repair_entry *req, u64 now);
+void cm_quota_step_aside(struct cm_repair_entry *req);
 void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
 void cm_spread_init(struct cm_spread *spread);

@@ -347,6 +347,58 @@ SCENARIO(oldest_req_gets_a_free_place_and_each_peer_may_have_one_req, IDLE, IB |
 	stop_watching(s);
 }
 
+/* The second peer then has its one REQ, and a few that are newer than all the first peer's. */
+static struct burst *fill_quota_before_second_peer(struct scenario *s, const struct arrival **reqs)
+{
+	struct scenario *second = another(s);
+	struct burst *burst;
+	unsigned int i;
+
+	set_ends(second, s->port, s->peer2);
+	burst = fill_quota(s, reqs);
+	for (i = 0; i < FEW; i++)
+		connect_another(second);
+	msleep(5 * PERIOD_MS);
+	check(s, reqs_to_second_peer(s), 1);
+	return burst;
+}
+
+/* No waiting REQ can run until all of them are free. */
+static void free_places_together(struct scenario *s, struct burst *burst, unsigned int count)
+{
+	int err = 0;
+
+	scoped_guard(preempt)
+		while (count--)
+			err |= ib_send_cm_rej(burst->eps[count]->id, IB_CM_REJ_TIMEOUT, NULL, 0, NULL, 0);
+	ok(s, err);
+}
+
+SCENARIO(oldest_reqs_get_places_that_come_free_together, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+
+	s = on_new_device(s, NULL);
+	free_places_together(s, fill_quota_before_second_peer(s, reqs), FEW);
+	msleep(5 * PERIOD_MS);
+	check(s, reqs_to_second_peer(s), 0);
+	stop_watching(s);
+}
+
+SCENARIO(req_that_waits_for_its_pace_keeps_no_place_free, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+	struct burst *burst;
+
+	s = on_new_device(s, NULL);
+	burst = fill_quota_before_second_peer(s, reqs);
+	admin_set_param(s->test, "max_window", 1);
+	free_places_together(s, burst, FEW);
+	msleep(FEW * PERIOD_MS);
+	check_range(s, reqs_to_second_peer(s), FEW / 4, FEW * 3 / 4);
+	stop_watching(s);
+}
+
 SCENARIO(peer_earns_more_reqs_while_a_dead_one_has_the_quota, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
