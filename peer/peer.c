@@ -18,6 +18,8 @@
 #define CM_PEER_EVICT_TRIES	16
 /* How long a peer that has taken an early copy for a stale connection gets none. */
 #define CM_COPIES_PAUSE		(600ULL * USEC_PER_SEC)
+/* How long a loss is held against a peer: more than stock's waits after an MRA add up to. */
+#define CM_PEER_LOSS_MEMORY	(1200ULL * USEC_PER_SEC)
 
 static struct cm_hash_secret cm_peer_secret __read_mostly;
 
@@ -201,7 +203,7 @@ bool cm_peer_loses_packets(struct cm_peer *peer, u64 now)
 	bool loses;
 
 	spin_lock(cm_peer_lock(peer));
-	loses = peer->lost_at && now < peer->lost_at + CM_LONG_LOSS_MEMORY;
+	loses = peer->lost_at && now < peer->lost_at + CM_PEER_LOSS_MEMORY;
 	spin_unlock(cm_peer_lock(peer));
 	return loses;
 }

@@ -13,12 +13,13 @@
  *			pending message
  *
  * Only needed copies lift that bound. After two of them the port is lossy, until
- * there has been none for 5 s. Meanwhile it may save 64 repairs, its probes cost
- * only 50 ms of time, and it backs off gently.
+ * there has been none for 5 s, or it has been idle for 1 s. Meanwhile it may save
+ * 64 repairs, its probes cost only 50 ms of time, and it backs off gently.
  *
  * Hosts share no budget, so the saved probes are no small part of the traffic where each
  * has only a message or two. A port is therefore quiet, and keeps them, unless it has just had
- * 8 answers in a row, has 64 messages pending, or has seen a loss in the last 20 minutes.
+ * 8 answers in a row, has 64 messages pending, or has just seen a loss. An older loss does not
+ * count: in time every host has had one, and they would all probe together.
  */
 #include "proto/budget.h"
 
@@ -111,6 +112,9 @@ static void cm_budget_trim(struct cm_budget *budget, u64 now)
 
 void cm_budget_note_message(struct cm_budget *budget, u64 now)
 {
+	/* After a pause the loss may have ended, so only a new one makes the port lossy again. */
+	if (budget->losses && !budget->pending && now >= budget->answered_at + CM_RTT_FRESH)
+		budget->losses = 1;
 	cm_budget_trim(budget, now);
 	budget->pending++;
 	budget->repairs++;
@@ -135,10 +139,11 @@ void cm_budget_note_answer(struct cm_budget *budget, u64 now)
 	cm_budget_refund(budget, CM_PROBE_COST / CM_ANSWERS_PER_PROBE);
 }
 
-/* A copy seems to have been needed. That earns nothing, but the port is no longer quiet. */
+/* A copy seems to have been needed. That earns nothing, but the port is busy until it pauses. */
 void cm_budget_suspect_loss(struct cm_budget *budget, u64 now)
 {
-	budget->wary_until = now + CM_LONG_LOSS_MEMORY;
+	budget->answers = CM_ANSWERS_TO_BE_BUSY;
+	budget->answered_at = now;
 }
 
 /* Whether neither traffic nor loss would justify a probe for a message that was @sent then. */
@@ -147,7 +152,7 @@ bool cm_budget_is_quiet(const struct cm_budget *budget, u64 sent, u64 now)
 	bool busy = budget->answers == CM_ANSWERS_TO_BE_BUSY &&
 		    sent < budget->answered_at + CM_RTT_FRESH;
 
-	return !busy && budget->pending < CM_CROWD && now >= budget->wary_until;
+	return !busy && budget->pending < CM_CROWD && !cm_budget_remembers_loss(budget, now);
 }
 
 /* A copy has proved to be needed. */

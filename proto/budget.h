@@ -12,8 +12,6 @@
 #define CM_CROWD	64
 /* For this long after an answer, a port's round trip tells of its present load. */
 #define CM_RTT_FRESH	1000000
-/* How long a loss is held against a path: more than stock's waits after an MRA add up to. */
-#define CM_LONG_LOSS_MEMORY 1200000000ULL
 
 /* A smoothed round trip and its mean deviation. @mean is 0 before the first sample. */
 struct cm_rtt {
@@ -24,7 +22,6 @@ struct cm_rtt {
 struct cm_budget {
 	u64 probes_full_at;	/* when time alone will have refilled the probes */
 	u64 loss_at;		/* when a copy last proved to have been needed */
-	u64 wary_until;		/* a loss keeps the port from being quiet until then */
 	u64 answered_at;	/* when the last of @answers came */
 	u32 pending;		/* messages that await an answer */
 	u32 repairs;		/* in eighths */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The loads of `make compare`: named ones, and two drawn at random for each seed."""
+"""The loads of `make compare`: named ones, and three drawn at random for each seed."""
 import math
 import random
 from typing import NamedTuple, TypeVar
@@ -185,7 +185,7 @@ def draw_quiet(seed: int) -> Load:
 
 
 def draw_wary(seed: int) -> Load:
-    """The same, for hosts that have all lost a packet before, and so expect to lose more."""
+    """The same, for hosts that have all lost a packet just before, and might expect more."""
     load = draw_quiet(seed)
     return load._replace(known=load.peers, past_loss=1)
 

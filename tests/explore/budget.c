@@ -81,13 +81,29 @@ static void check_savings(void)
 
 static void check_loss_memory(void)
 {
-	u64 end = START + 20 * 60 * SECOND;
+	u64 end = START + 5 * SECOND;
 	struct cm_budget budget = {};
 
 	expect(cm_budget_is_quiet(&budget, START, START), "a new port is quiet");
 	cm_budget_note_loss(&budget, START);
 	expect(!cm_budget_is_quiet(&budget, end - 1, end - 1) && cm_budget_is_quiet(&budget, end, end),
-	       "a loss lets a port probe for 20 minutes");
+	       "a loss lets a port probe for 5 s");
+
+	budget = (struct cm_budget) {};
+	cm_budget_suspect_loss(&budget, START);
+	cm_budget_note_answer(&budget, START);
+	expect(!cm_budget_is_quiet(&budget, START + SECOND - 1, end) &&
+	       cm_budget_is_quiet(&budget, START + SECOND, end),
+	       "a likely loss lets a port probe for what it sends within 1 s");
+
+	for (u64 pause = SECOND - 1; pause <= SECOND; pause++) {
+		budget = (struct cm_budget) {};
+		cm_budget_note_loss(&budget, START);
+		cm_budget_note_loss(&budget, START);
+		cm_budget_note_message(&budget, START + pause);
+		expect(cm_budget_is_lossy(&budget, START + pause) == (pause < SECOND),
+		       "a port is no longer lossy after a pause of 1 s");
+	}
 }
 
 static void check_round_trip(void)

@@ -56,14 +56,13 @@ show_rping
 heading "2. The same, but the link loses the first packet. To a port with no other traffic that looks
    just like a long queue, so it waits for its regular copy."
 show_lost_packet
-heading "   Now the port has seen a loss, and it repairs the next one early."
+heading "   A busy port repairs a loss early. With quiet_probe_ms=0 this one does so too."
+echo 0 >/sys/module/ib_cm/parameters/quiet_probe_ms
 show_lost_packet
 
 heading "3. The same loss with the kernel's own ib_cm."
 switch_cm stock
 load rdma_ucm
-show_lost_packet
-heading "   And the next one."
 show_lost_packet
 
 heading "4. Ours again. rping asks for a port where nobody listens, and 'ibcm why' explains."

@@ -135,13 +135,20 @@ static void answer_the_regular_copy(struct scenario *s, unsigned int delay_ms)
 	proceed(s, ACTIVE);
 }
 
-/* KUnit allows a case five minutes, so tests/explore/budget.c checks when the loss is forgotten. */
-SCENARIO(port_probes_minutes_after_a_loss, IDLE, IB | OURS)
+SCENARIO(port_probes_just_after_a_loss, IDLE, IB | OURS)
 {
 	s = after_answers(s, 1);
 	answer_the_regular_copy(s, 0);
-	msleep_interruptible(200 * MSEC_PER_SEC);
+	msleep(MSEC_PER_SEC / 2);
 	next_req_has_a_probe(s);
+}
+
+SCENARIO(port_is_quiet_again_5_s_after_a_loss, IDLE, IB | OURS)
+{
+	s = after_answers(s, 1);
+	answer_the_regular_copy(s, 0);
+	msleep(5 * MSEC_PER_SEC);
+	next_req_has_none(s);
 }
 
 /* The answer to the copy is then its only measure of a round trip. */
