@@ -143,7 +143,7 @@ struct cm_repair_entry {
 		struct list_head place_link;
 		struct rb_node place_node;
 	};
-	u64 asked_at;			/* when a REQ first asked whether it might go */
+	u64 asked_at;			/* a REQ's age in the line for a place */
 	u64 first_sent;			/* 0 until then */
 	u64 previous_sent;
 	u64 last_sent;

@@ -61,7 +61,7 @@ static void cm_window_let_go(struct cm_window *window, bool newest)
 	lockdep_assert_held(cm_window_lock(window));
 	if (list_empty(&window->waiting))
 		return;
-	/* The peer's older REQs will wait behind it, so it has the oldest's turn in the quota. */
+	/* Older REQs to its peer may come to wait behind it, so it counts as the oldest here. */
 	req->asked_at = list_first_entry(&window->waiting, struct cm_repair_entry, link)->asked_at;
 	cm_window_unlist(window, req);
 	req->in_window = true;

@@ -185,7 +185,7 @@ def draw_quiet(seed: int) -> Load:
 
 
 def draw_wary(seed: int) -> Load:
-    """The same, for hosts that have all lost a packet just before, and might expect more."""
+    """The same, for hosts that have all lost a packet, with a pause of over 1 s since."""
     load = draw_quiet(seed)
     return load._replace(known=load.peers, past_loss=1)
 
