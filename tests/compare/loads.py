@@ -184,7 +184,7 @@ def draw_quiet(seed: int) -> Load:
         server=server)
 
 
-def draw_wary(seed: int) -> Load:
+def draw_after_loss(seed: int) -> Load:
     """The same, for hosts that have all lost a packet, with a pause of over 1 s since."""
     load = draw_quiet(seed)
     return load._replace(known=load.peers, past_loss=1)
@@ -194,5 +194,5 @@ def find(name: str) -> Load:
     if name in BY_NAME:
         return BY_NAME[name]
     if name.startswith("w"):
-        return draw_wary(int(name[1:]))
+        return draw_after_loss(int(name[1:]))
     return draw(int(name)) if name.isdigit() else draw_quiet(int(name.removeprefix("q")))

@@ -309,17 +309,26 @@ static unsigned int reqs_to_second_peer(struct scenario *s)
 	return count;
 }
 
-/* Makes a few connects to the second peer, once the first has every place. */
-static struct scenario *queue_behind_full_quota(struct scenario *s, const struct arrival **reqs)
+static struct scenario *connect_few_to_second_peer(struct scenario *s)
 {
 	struct scenario *second = another(s);
 	unsigned int i;
 
 	set_ends(second, s->port, s->peer2);
-	fill_quota(s, reqs);
 	for (i = 0; i < FEW; i++)
 		connect_another(second);
 	return second;
+}
+
+/* The second peer then has its one REQ, and a few that are newer than all the first peer's. */
+static struct burst *queue_behind_full_quota(struct scenario *s, const struct arrival **reqs)
+{
+	struct burst *burst = fill_quota(s, reqs);
+
+	connect_few_to_second_peer(s);
+	msleep(5 * PERIOD_MS);
+	check(s, reqs_to_second_peer(s), 1);
+	return burst;
 }
 
 SCENARIO(oldest_req_gets_a_free_place_and_each_peer_may_have_one_req, IDLE, IB | OURS)
@@ -329,8 +338,6 @@ SCENARIO(oldest_req_gets_a_free_place_and_each_peer_may_have_one_req, IDLE, IB |
 
 	s = on_new_device(s, NULL);
 	queue_behind_full_quota(s, reqs);
-	msleep(5 * PERIOD_MS);
-	check(s, reqs_to_second_peer(s), 1);
 
 	/* These answers are late enough to earn nothing, and the first peer's REQs are older. */
 	accept(s, reqs[0]);
@@ -345,22 +352,6 @@ SCENARIO(oldest_req_gets_a_free_place_and_each_peer_may_have_one_req, IDLE, IB |
 	msleep(5 * PERIOD_MS);
 	check(s, reqs_to_second_peer(s), FEW / 2);
 	stop_watching(s);
-}
-
-/* The second peer then has its one REQ, and a few that are newer than all the first peer's. */
-static struct burst *fill_quota_before_second_peer(struct scenario *s, const struct arrival **reqs)
-{
-	struct scenario *second = another(s);
-	struct burst *burst;
-	unsigned int i;
-
-	set_ends(second, s->port, s->peer2);
-	burst = fill_quota(s, reqs);
-	for (i = 0; i < FEW; i++)
-		connect_another(second);
-	msleep(5 * PERIOD_MS);
-	check(s, reqs_to_second_peer(s), 1);
-	return burst;
 }
 
 /* No waiting REQ can run until all of them are free. */
@@ -379,7 +370,7 @@ SCENARIO(oldest_reqs_get_places_that_come_free_together, IDLE, IB | OURS)
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
 
 	s = on_new_device(s, NULL);
-	free_places_together(s, fill_quota_before_second_peer(s, reqs), FEW);
+	free_places_together(s, queue_behind_full_quota(s, reqs), FEW);
 	msleep(5 * PERIOD_MS);
 	check(s, reqs_to_second_peer(s), 0);
 	stop_watching(s);
@@ -391,7 +382,7 @@ SCENARIO(req_that_waits_for_its_pace_keeps_no_place_free, IDLE, IB | OURS)
 	struct burst *burst;
 
 	s = on_new_device(s, NULL);
-	burst = fill_quota_before_second_peer(s, reqs);
+	burst = queue_behind_full_quota(s, reqs);
 	admin_set_param(s->test, "max_window", 1);
 	free_places_together(s, burst, FEW);
 	msleep(FEW * PERIOD_MS);
@@ -407,7 +398,8 @@ SCENARIO(peer_earns_more_reqs_while_a_dead_one_has_the_quota, IDLE, IB | OURS)
 	unsigned int rounds = 0, answered = 0, i;
 
 	s = on_new_device(s, NULL);
-	live = queue_behind_full_quota(s, reqs);
+	fill_quota(s, reqs);
+	live = connect_few_to_second_peer(s);
 	for (; answered < FEW && rounds < FEW; rounds++) {
 		fsleep(DISTANT_MS / 2 * USEC_PER_MSEC);
 		for (i = 0; (req = peer_next(live, REQ, 0)); i++)
