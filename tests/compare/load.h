@@ -11,6 +11,14 @@
 /* Each has a port of its own. Further peers are further addresses of those ports. */
 #define MAX_HOSTS 50
 
+enum past_loss {
+	NO_LOSS,
+	/* Each earlier connection lost its first REQ and RTU, and waited for the regular copies. */
+	OLD_LOSS,
+	/* Each host made several and lost a packet of the first, which the others showed at once. */
+	RECENT_LOSS,
+};
+
 struct load {
 	unsigned int seed;
 
@@ -22,7 +30,7 @@ struct load {
 	char *teardown;			/* "disconnect", "destroy", or destroy with the link "dead" */
 
 	/* The network. Earlier connections met only the first two. */
-	bool past_loss;			/* of each one's first REQ and first RTU */
+	unsigned int past_loss;		/* an enum past_loss */
 	unsigned int first_rtt_us;	/* until @jump_ms into the load */
 	unsigned int jump_ms, rtt_us;
 	unsigned int loss_ppm;
@@ -80,6 +88,12 @@ struct connect {
 static inline bool is_measured(const struct connect *connect)
 {
 	return connect->number < load.connects;
+}
+
+/* How many earlier connections it takes for every client and known peer to have had one. */
+static inline unsigned int earlier_round(void)
+{
+	return load.known ? max(load.known, load.clients) : 0;
 }
 
 struct tally {

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The loads of `make compare`: named ones, and three drawn at random for each seed."""
+"""The loads of `make compare`: named ones, and one of each kind drawn for each seed."""
 import math
 import random
+import string
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -149,19 +150,21 @@ def draw(seed: int) -> Load:
         server=server)
 
 
+class Dice(random.Random):
+    def scale(self, least: float, most: float) -> float:
+        return least * math.pow(most / least, self.random())
+
+    def pick(self, *choices: T) -> T:
+        return choices[int(self.random() * len(choices))]
+
+
 def draw_quiet(seed: int) -> Load:
     """Many hosts with a few connects each, on a link that is about full.
 
     The hosts share no budget, so this is where one needless copy from each does most harm.
     """
-    dice = random.Random(f"quiet{seed}")
-
-    def scale(least: float, most: float) -> float:
-        return least * math.pow(most / least, dice.random())
-
-    def pick(*choices: T) -> T:
-        return choices[int(dice.random() * len(choices))]
-
+    dice = Dice(f"quiet{seed}")
+    scale, pick = dice.scale, dice.pick
     hosts = pick(50, 50, int(scale(10, 50)))
     clients, peers = pick((hosts, 1), (hosts, 1), (1, hosts))
     rate = int(scale(10, 1000))
@@ -190,9 +193,63 @@ def draw_after_loss(seed: int) -> Load:
     return load._replace(known=load.peers, past_loss=1)
 
 
+def draw_after_recent_loss(seed: int) -> Load:
+    """The same, where the hosts repaired that loss early, and the pause is only just over 1 s."""
+    return draw_after_loss(seed)._replace(past_loss=2)
+
+
+def draw_incast(seed: int) -> Load:
+    """Many hosts that start together, into a backlog or a queue that a quick burst overflows.
+
+    Whichever module sends faster loses more, and a host with a few connects repairs few.
+    """
+    dice = Dice(f"incast{seed}")
+    scale, pick = dice.scale, dice.pick
+    clients = pick(50, int(scale(5, 50)))
+    peers = pick(1, 1, int(scale(2, 6)))
+    rtt_us = pick(0, int(scale(100, 500_000)), int(scale(10_000, 500_000)))
+    load = Load(int(clients * scale(1, 20)), clients, peers,
+                known=pick(0, peers),
+                first_rtt_us=pick(0, rtt_us, rtt_us),
+                rtt_us=rtt_us,
+                server=pick("ours", "stock", "stock"))
+    return pick(
+        load._replace(backlog=int(scale(4, 64)), accept_us=pick(0, int(scale(10, 1000)))),
+        load._replace(rate=int(scale(10_000, 100_000)), depth=int(scale(8, 256))))
+
+
+def draw_even_incast(seed: int) -> Load:
+    """The same at a rate that both modules keep up with, as hosts with their own CPUs would."""
+    load = draw_incast(seed)
+    scale = Dice(f"j{seed}").scale
+    gap_us = int(scale(70, 300))
+    if load.backlog:
+        return load._replace(gap_us=gap_us,
+                             accept_us=int(gap_us * load.backlog * load.peers * scale(0.5, 3)))
+    return load._replace(gap_us=gap_us, rate=int(2e6 / gap_us / scale(1, 5)))
+
+
+def draw_small_burst(seed: int) -> Load:
+    """One host's burst to a near peer, too small to earn many copies, that only just fits."""
+    dice = Dice(f"k{seed}")
+    scale, pick = dice.scale, dice.pick
+    load = Load(int(scale(4, 64)), known=pick(0, 1), server=pick("ours", "stock", "stock"))
+    rtt_us = pick(0, int(scale(50, 2000)))
+    load = load._replace(first_rtt_us=rtt_us, rtt_us=rtt_us)
+    return pick(
+        load._replace(backlog=max(1, int(load.connects / scale(1, 4))),
+                      accept_us=pick(0, int(scale(10, 1000)))),
+        load._replace(rate=int(scale(5000, 100_000)),
+                      depth=max(2, int(load.connects / scale(1, 8)))))
+
+
+# By the letter before the seed.
+DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
+         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst}
+
+
 def find(name: str) -> Load:
     if name in BY_NAME:
         return BY_NAME[name]
-    if name.startswith("w"):
-        return draw_after_loss(int(name[1:]))
-    return draw(int(name)) if name.isdigit() else draw_quiet(int(name.removeprefix("q")))
+    kind = name.rstrip(string.digits)
+    return DRAWS[kind](int(name.removeprefix(kind)))

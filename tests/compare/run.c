@@ -28,7 +28,7 @@ PARAMETER(known, uint);
 PARAMETER(gap_us, uint);
 PARAMETER(patience_ms, uint);
 PARAMETER(teardown, charp);
-PARAMETER(past_loss, bool);
+PARAMETER(past_loss, uint);
 PARAMETER(first_rtt_us, uint);
 PARAMETER(jump_ms, uint);
 PARAMETER(rtt_us, uint);
@@ -261,7 +261,7 @@ static int __init compare_init(void)
 		return -EINVAL;
 	thread = current;
 	server_count = min_t(unsigned int, load.peers, MAX_HOSTS);
-	all_connects = load.connects + (load.known ? max(load.known, load.clients) : 0);
+	all_connects = load.connects + earlier_round() * (load.past_loss == RECENT_LOSS ? 4 : 1);
 	connects = kvcalloc(all_connects, sizeof(*connects), GFP_KERNEL);
 	err = connects ? servers_init() : -ENOMEM;
 	if (!err) {

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from judge import RUNS_IN_DOUBT, Run, Verdict, is_in_doubt, judge, judge_gain, runs_of
-from loads import BY_NAME, GAINS, LARGE, NAMED, Load, find
+from loads import BY_NAME, DRAWS, GAINS, LARGE, NAMED, Load, find
 
 WORST_SHOWN = 3
 COUNTS = ("failed", "packets", "requests")
@@ -19,7 +19,7 @@ COUNTS = ("failed", "packets", "requests")
 
 def expand(words: list[str]) -> Iterator[str]:
     for word in words:
-        seeds = re.fullmatch(r"([qw]?)(\d+)(?:-(\d+))?", word)
+        seeds = re.fullmatch(rf"({'|'.join(DRAWS)})(\d+)(?:-(\d+))?", word)
         if word == "named":
             yield from NAMED
         elif word == "large":

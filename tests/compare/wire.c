@@ -48,12 +48,16 @@ static ktime_t cross(struct connect *connect, const struct fabric_packet *packet
 	return *empty_at;
 }
 
-/* For an earlier connection. So both of its ends have had to repeat a message. */
+/* For an earlier connection. */
 static bool was_lost(struct connect *connect, const struct fabric_packet *packet)
 {
 	unsigned int type = wire_type(packet);
 
-	return load.past_loss && (type == REQ || type == RTU) && !connect->sent[type - REQ]++;
+	if (connect->number >= load.connects + earlier_round() || connect->sent[type - REQ]++)
+		return false;
+	if (load.past_loss == RECENT_LOSS)
+		return type == (load.clients > 1 ? REQ : RTU);
+	return load.past_loss == OLD_LOSS && (type == REQ || type == RTU);
 }
 
 static void carry(void *context, const struct fabric_packet *packet)
