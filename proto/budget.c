@@ -18,8 +18,8 @@
  *
  * Hosts share no budget, so the saved probes are no small part of the traffic where each
  * has only a message or two. A port is therefore quiet, and keeps them, unless it has just had
- * 8 answers in a row, has 64 messages pending, or has just seen a loss. An older loss does not
- * count: in time every host has had one, and they would all probe together.
+ * 8 answers in a row, has 64 messages pending, or has just seen a loss and not been idle since.
+ * An older loss does not count: in time every host has had one, and they would all probe together.
  */
 #include "proto/budget.h"
 
@@ -112,9 +112,9 @@ static void cm_budget_trim(struct cm_budget *budget, u64 now)
 
 void cm_budget_note_message(struct cm_budget *budget, u64 now)
 {
-	/* After a pause the loss may have ended, so only a new one makes the port lossy again. */
-	if (budget->losses && !budget->pending && now >= budget->answered_at + CM_RTT_FRESH)
-		budget->losses = 1;
+	/* After a pause the loss may have ended, and other hosts may be resuming with this one. */
+	if (!budget->pending && now >= budget->answered_at + CM_RTT_FRESH)
+		budget->losses = 0;
 	cm_budget_trim(budget, now);
 	budget->pending++;
 	budget->repairs++;

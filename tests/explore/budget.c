@@ -103,6 +103,8 @@ static void check_loss_memory(void)
 		cm_budget_note_message(&budget, START + pause);
 		expect(cm_budget_is_lossy(&budget, START + pause) == (pause < SECOND),
 		       "a port is no longer lossy after a pause of 1 s");
+		expect(cm_budget_is_quiet(&budget, START + pause, START + pause) == (pause >= SECOND),
+		       "a pause of 1 s makes a port quiet, whatever it had lost");
 	}
 }
 
