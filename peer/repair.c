@@ -11,8 +11,9 @@
  * answered. Once the port has been silent for a time-out, one message probes. Its
  * prompt answer overtakes the others, and earns the repairs for them.
  *
- * A quiet port does not probe, unless quiet_probe_ms says so. To it a queue looks just like
- * a loss, and a probe from each of many such hosts would double the load on a slow link.
+ * A quiet port does not probe for a lone message, unless quiet_probe_ms says so. To it a queue
+ * looks just like a loss, and a probe from each of many such hosts would double the load on a
+ * slow link.
  *
  * A peer that has itself answered nothing later may be dead or slow. It gets copies
  * of one message only, and the rest are held until it answers.
@@ -28,6 +29,7 @@
 /* An answer is unlikely to fall by chance in so small a part of the time between two copies. */
 #define CM_NO_COINCIDENCE	64
 #define CM_PLAIN_ANSWERS_SAVED	2
+#define CM_QUEUE_GROWTH		8
 /* Where packets are being lost, many copies of one message show only that it has been unlucky. */
 #define CM_LOSSY_BACKOFFS	2U
 
@@ -248,14 +250,22 @@ static u64 cm_repair_hasten_rep(struct cm_repair *repair, struct cm_repair_entry
 	return now;
 }
 
-/* When a quiet port may probe without evidence, or 0 if the port is not quiet. */
+/*
+ * When a quiet port may probe, or 0 if the port is not quiet.
+ *
+ * An answer that came while the message was pending shows how long the queue was. If many
+ * hosts have joined one together, only the first eighth of them see it grow eightfold.
+ */
 static u64 cm_repair_quiet_until(const struct cm_repair *repair,
 				 const struct cm_repair_entry *oldest, u64 now)
 {
+	u64 wait = (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
+
 	if (!cm_budget_is_quiet(&repair->budget, oldest->last_sent, now))
 		return 0;
-	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) +
-	       (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
+	if (oldest->first_sent < repair->answered_at)
+		wait = min(wait, CM_QUEUE_GROWTH * (repair->answered_at - repair->answered_sent));
+	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) + wait;
 }
 
 /* A quiet port has no crowd of messages, so this search is short. */
@@ -694,12 +704,37 @@ void cm_repair_acknowledged(struct cm_repair_entry *entry, u64 now)
 	spin_unlock(&repair->lock);
 }
 
+/*
+ * The port has its first round trip, so the messages that were sent without one need not wait
+ * for CM_RTO_UNKNOWN. A crowd of them is left alone, since this is done in one hold of the lock.
+ */
+static noinline void cm_repair_reschedule(struct cm_repair *repair, u64 now)
+{
+	struct rb_node *node = rb_first_cached(&repair->queue);
+	struct cm_repair_entry *entry;
+	u64 due;
+
+	if (cm_repair_is_crowded(repair))
+		return;
+	list_for_each_entry(entry, &repair->young, link)
+		entry->due = cm_entry_after_backoff(entry, entry->last_sent, now);
+	while (node) {
+		entry = cm_entry_of(node);
+		node = rb_next(node);
+		due = cm_entry_after_backoff(entry, entry->last_sent, now);
+		if (due < entry->due)
+			cm_entry_queue(entry, due);
+	}
+}
+
 /* For a message that has been sent. */
 void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now)
 {
 	struct cm_repair *repair = cm_repair_of(entry->peer);
+	bool is_first_measure;
 
 	spin_lock(&repair->lock);
+	is_first_measure = answered && !repair->rtt.mean;
 	cm_budget_note_end(&repair->budget);
 	if (entry->needs_place)
 		cm_retries_leave(entry);
@@ -712,6 +747,8 @@ void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now)
 		cm_repair_hear(entry, entry->first_sent, now);
 	}
 	cm_entry_retire(entry, now);
+	if (is_first_measure)
+		cm_repair_reschedule(repair, now);
 	/* An answer changes nothing for young messages, and the timer is set for them already. */
 	if (!RB_EMPTY_ROOT(&repair->queue.rb_root))
 		cm_repair_run(repair, now);

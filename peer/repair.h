@@ -79,6 +79,7 @@ struct cm_spread {
 	unsigned int waiting_count;
 	unsigned int most_waiting;	/* since there were none */
 	u64 next_ns;			/* when the next REQ may go */
+	bool has_turn;			/* among the host's ports, at that time */
 	struct hrtimer timer;
 	struct work_struct work;
 };

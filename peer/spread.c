@@ -5,7 +5,7 @@
  * We can send a burst faster than stock does, and so overflow a short backlog or queue
  * that stock's burst just fits through. Far away the repair takes round trips, so a small
  * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
- * answers come. So until then the gaps are those of the default pace, in pace.c.
+ * answers come and the port may probe. Until then the gaps are those of pace.c's default.
  *
  * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
  * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
@@ -27,6 +27,10 @@
 /* The timer fires no more often than this, and the worker yields after a batch. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
+#define CM_SPREAD_HOST_GAP_NS	(CM_SPREAD_MAX * NSEC_PER_USEC / CM_SPREAD_REQS_NEAR)
+
+/* When the next of these REQs may leave any port of this host. */
+static atomic64_t cm_spread_host_next_ns;
 
 static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 {
@@ -36,6 +40,12 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 static bool cm_spread_is_near(const struct cm_peer *peer)
 {
 	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
+}
+
+/* Whether a loss would take long to repair, if the port's latest news is as old as @heard. */
+static bool cm_spread_is_needed(const struct cm_repair *repair, u64 heard, u64 now)
+{
+	return now >= heard + CM_SPREAD_NEAR || cm_budget_is_quiet(&repair->budget, now, now);
 }
 
 /* The gap to leave after a REQ to @peer. */
@@ -49,6 +59,39 @@ static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer
 		reqs = CM_SPREAD_REQS;
 	}
 	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+}
+
+/*
+ * A host's ports often lead to the same link or server, so their REQs keep apart too. A port
+ * books one turn at a time, so the wait for one is at most a short gap for each other port.
+ */
+static void cm_spread_book_turn(struct cm_spread *spread, const struct cm_repair_entry *req)
+{
+	u32 gap = min_t(u32, cm_spread_gap_ns(spread, req->peer), CM_SPREAD_HOST_GAP_NS);
+	s64 next = atomic64_read(&cm_spread_host_next_ns);
+	u64 turn;
+
+	do {
+		turn = max_t(u64, next, spread->next_ns);
+		if (turn > (req->asked_at + CM_SPREAD_MAX) * NSEC_PER_USEC)
+			return;
+	} while (!atomic64_try_cmpxchg(&cm_spread_host_next_ns, &next, turn + gap));
+	spread->next_ns = turn;
+	spread->has_turn = true;
+}
+
+/* Whether the REQ's time has come. If so, that of the next is a gap later. */
+static bool cm_spread_use_turn(struct cm_spread *spread, const struct cm_repair_entry *req,
+			       u64 now_ns)
+{
+	lockdep_assert_held(&cm_spread_repair(spread)->lock);
+	if (spread->next_ns <= now_ns && !spread->has_turn)
+		cm_spread_book_turn(spread, req);
+	if (now_ns < spread->next_ns)
+		return false;
+	spread->next_ns += cm_spread_gap_ns(spread, req->peer);
+	spread->has_turn = false;
+	return true;
 }
 
 /* Whether a REQ that joined the list now would wait for a gap that is meant for a distant peer. */
@@ -76,21 +119,20 @@ void cm_spread_unlist(struct cm_repair_entry *req)
 /* Takes the first REQ off the list if its time has come. Otherwise sets the timer for that. */
 static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_ns)
 {
-	u64 answered_sent = cm_spread_repair(spread)->answered_sent;
-	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
+	struct cm_repair *repair = cm_spread_repair(spread);
+	u64 now = div_u64(now_ns, NSEC_PER_USEC);
 	struct cm_repair_entry *req;
 
-	lockdep_assert_held(&cm_spread_repair(spread)->lock);
+	lockdep_assert_held(&repair->lock);
 	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (!req)
 		return NULL;
-	if (!proved_near && now_ns < spread->next_ns) {
+	if (cm_spread_is_needed(repair, repair->answered_sent, now) &&
+	    !cm_spread_use_turn(spread, req, now_ns)) {
 		hrtimer_start(&spread->timer, max(spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
 			      HRTIMER_MODE_ABS);
 		return NULL;
 	}
-	if (!proved_near)
-		spread->next_ns += cm_spread_gap_ns(spread, req->peer);
 	cm_spread_unlist(req);
 	return req;
 }
@@ -132,18 +174,20 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	struct cm_spread *spread = &req->peer->key.port->spread;
 	struct cm_repair *repair = cm_spread_repair(spread);
 	/* While answers come, the round trip may be long only because of the burst itself. */
-	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
+	bool needed = cm_spread_is_needed(repair, repair->answered_at, now);
 
 	lockdep_assert_held(&repair->lock);
-	if (!quiet && !spread->waiting_count)
+	if (!needed && !spread->waiting_count)
 		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	if ((needed && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
 	    !cm_param(max_window))
 		return true;
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
-		spread->next_ns = now * NSEC_PER_USEC + cm_spread_gap_ns(spread, req->peer);
-		return true;
+		spread->next_ns = now * NSEC_PER_USEC;
+		spread->has_turn = false;
+		if (cm_spread_use_turn(spread, req, now * NSEC_PER_USEC))
+			return true;
 	}
 
 	if (!spread->waiting_count)

@@ -95,6 +95,35 @@ SCENARIO(quiet_port_repairs_past_a_req_that_is_only_late, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
+/* Sends two REQs, and answers only the first. Returns the second. */
+static struct scenario *lose_the_tail(struct scenario *s, unsigned int delay_ms)
+{
+	struct scenario *tail = another(s);
+
+	reach(s, REQ_SENT);
+	reach(tail, REQ_SENT);
+	quiet_for(s, delay_ms);
+	proceed(s, ACTIVE);
+	return tail;
+}
+
+SCENARIO(quiet_port_probes_a_tail_after_8_times_the_delay_before_it, IDLE, IB | ROCE | OURS)
+{
+	s = lose_the_tail(after_answers(s, 0), 50);
+	quiet_for(s, 7 * 50);
+	ok(s, !peer_next(s, REQ, 4 * 50));
+	stop_watching(s);
+}
+
+SCENARIO(first_round_trip_shortens_the_wait_of_earlier_reqs, IDLE, IB | OURS)
+{
+	s = after_answers(s, 0);
+	reach(s, REQ_SENT);
+	reach(another(s), ACTIVE);
+	ok(s, !peer_next(s, REQ, PROBE_MS));
+	stop_watching(s);
+}
+
 SCENARIO(busy_port_probes, IDLE, IB | ROCE | OURS)
 {
 	next_req_has_a_probe(after_answers(s, ANSWERS_TO_BE_BUSY));
@@ -143,11 +172,14 @@ SCENARIO(port_probes_just_after_a_loss, IDLE, IB | OURS)
 	next_req_has_a_probe(s);
 }
 
-SCENARIO(port_is_quiet_again_5_s_after_a_loss, IDLE, IB | OURS)
+SCENARIO(port_is_quiet_after_a_loss_and_a_pause, IDLE, IB | OURS)
 {
 	s = after_answers(s, 1);
-	answer_the_regular_copy(s, 0);
-	msleep(5 * MSEC_PER_SEC);
+	reach(s, REQ_SENT);
+	reach(another(s), ACTIVE);
+	peer_waits_for(s, REQ);
+	proceed(s, ACTIVE);
+	msleep(MSEC_PER_SEC);
 	next_req_has_none(s);
 }
 
