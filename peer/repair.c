@@ -250,22 +250,14 @@ static u64 cm_repair_hasten_rep(struct cm_repair *repair, struct cm_repair_entry
 	return now;
 }
 
-/*
- * When a quiet port may probe, or 0 if the port is not quiet.
- *
- * An answer that came while the message was pending shows how long the queue was. If many
- * hosts have joined one together, only the first eighth of them see it grow eightfold.
- */
+/* When a quiet port may probe without evidence, or 0 if the port is not quiet. */
 static u64 cm_repair_quiet_until(const struct cm_repair *repair,
 				 const struct cm_repair_entry *oldest, u64 now)
 {
-	u64 wait = (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
-
 	if (!cm_budget_is_quiet(&repair->budget, oldest->last_sent, now))
 		return 0;
-	if (oldest->first_sent < repair->answered_at)
-		wait = min(wait, CM_QUEUE_GROWTH * (repair->answered_at - repair->answered_sent));
-	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) + wait;
+	return max3(oldest->last_sent, repair->answered_at, repair->probed_at) +
+	       (u64)cm_param(quiet_probe_ms) * USEC_PER_MSEC;
 }
 
 /* A quiet port has no crowd of messages, so this search is short. */
@@ -299,6 +291,34 @@ static u64 cm_repair_overtaken_only(struct cm_repair *repair, u64 now)
 	return now;
 }
 
+/*
+ * The tail of a burst was pending when the latest answer came, and that showed how long the
+ * queue was. If many hosts have joined one together, only the first eighth of them see it
+ * grow eightfold. So after that long even a quiet port may probe. Returns when to look again.
+ */
+static u64 cm_repair_probe_tail(struct cm_repair *repair, u64 now)
+{
+	u64 next = CM_NEVER, since, when;
+	struct cm_repair_entry *entry;
+	struct rb_node *node;
+
+	/* The clock is read outside the lock, so these two can be out of order. */
+	if (repair->answered_at < repair->answered_sent)
+		return CM_NEVER;
+	for (node = rb_last(&repair->queue.rb_root); node; node = rb_prev(node)) {
+		entry = cm_entry_of(node);
+		if (entry->first_sent >= repair->answered_at || cm_entry_is_overtaken(entry))
+			continue;
+		since = max3(entry->last_sent, repair->answered_at, repair->probed_at);
+		when = since + CM_QUEUE_GROWTH * (repair->answered_at - repair->answered_sent);
+		when = max(when, entry->due);
+		if (now >= when)
+			return min(next, cm_repair_probe(repair, entry, false, now));
+		next = min(next, when);
+	}
+	return next;
+}
+
 /* Deals with the head of the queue. Returns when to look again. */
 static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 {
@@ -324,8 +344,10 @@ static u64 cm_repair_step(struct cm_repair *repair, u64 now)
 		return now;
 	}
 	next = cm_repair_quiet_until(repair, oldest, now);
-	if (now < next)
-		return min(next, cm_repair_overtaken_only(repair, now));
+	if (now < next) {
+		next = min(next, cm_repair_overtaken_only(repair, now));
+		return next <= now ? next : min(next, cm_repair_probe_tail(repair, now));
+	}
 
 	/*
 	 * Behind a queue, the answer to the oldest would seem to overtake all the others.

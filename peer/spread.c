@@ -7,8 +7,9 @@
  * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
  * answers come and the port may probe. Until then the gaps are those of pace.c's default.
  *
- * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
- * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
+ * The gaps shrink as more REQs wait, so that they add up to CM_SPREAD_MAX at most, or an eighth
+ * of a distant peer's round trip. Taking turns with other ports can add as much again. The gaps
+ * are far below a jiffy, hence the hrtimer.
  */
 #include "base/work.h"
 #include "cm_compat.h"
@@ -48,17 +49,25 @@ static bool cm_spread_is_needed(const struct cm_repair *repair, u64 heard, u64 n
 	return now >= heard + CM_SPREAD_NEAR || cm_budget_is_quiet(&repair->budget, now, now);
 }
 
+/* What the gaps of a burst to @peer may add up to, in microseconds. */
+static u32 cm_spread_span(const struct cm_peer *peer)
+{
+	u32 rtt = cm_peer_rtt(peer)->mean;
+
+	if (rtt < CM_SPREAD_NEAR)
+		return CM_SPREAD_MAX;
+	return min_t(u32, rtt / CM_SPREAD_PARTS_OF_RTT, CM_SPREAD_MAX);
+}
+
 /* The gap to leave after a REQ to @peer. */
 static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer *peer)
 {
-	u32 rtt = cm_peer_rtt(peer)->mean, span = CM_SPREAD_MAX;
+	u32 rtt = cm_peer_rtt(peer)->mean, span_ns = cm_spread_span(peer) * NSEC_PER_USEC;
 	unsigned int reqs = rtt ? CM_SPREAD_REQS_NEAR : CM_SPREAD_REQS_UNKNOWN;
 
-	if (rtt >= CM_SPREAD_NEAR) {
-		span = min(rtt / CM_SPREAD_PARTS_OF_RTT, span);
+	if (rtt >= CM_SPREAD_NEAR)
 		reqs = CM_SPREAD_REQS;
-	}
-	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+	return span_ns / max(spread->most_waiting, reqs);
 }
 
 /*
@@ -73,7 +82,7 @@ static void cm_spread_book_turn(struct cm_spread *spread, const struct cm_repair
 
 	do {
 		turn = max_t(u64, next, spread->next_ns);
-		if (turn > (req->asked_at + CM_SPREAD_MAX) * NSEC_PER_USEC)
+		if (turn > (req->asked_at + cm_spread_span(req->peer)) * NSEC_PER_USEC)
 			return;
 	} while (!atomic64_try_cmpxchg(&cm_spread_host_next_ns, &next, turn + gap));
 	spread->next_ns = turn;

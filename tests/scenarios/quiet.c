@@ -115,6 +115,44 @@ SCENARIO(quiet_port_probes_a_tail_after_8_times_the_delay_before_it, IDLE, IB | 
 	stop_watching(s);
 }
 
+SCENARIO(quiet_port_repairs_an_overtaken_req_before_it_probes_a_tail, IDLE, IB | OURS)
+{
+	struct scenario *answered, *tail;
+	const struct arrival *copy;
+
+	s = after_answers(s, 0);
+	answered = another(s);
+	tail = another(s);
+	set_ends(tail, s->port, s->peer2);
+	reach(s, REQ_SENT);
+	reach(answered, REQ_SENT);
+	reach(tail, REQ_SENT);
+	proceed(answered, ACTIVE);
+	copy = peer_next(s, REQ, PROBE_MS);
+	ok(s, !copy);
+	check(s, wire_get(&copy->packet, LOCAL_ID), s->local_id);
+	stop_watching(s);
+}
+
+SCENARIO(unanswered_tail_earns_no_probe_for_a_later_req, IDLE, IB | OURS)
+{
+	struct scenario *lone;
+	const struct arrival *req;
+	unsigned int copies = 0;
+
+	s = after_answers(s, 0);
+	lose_the_tail(s, 0);
+	msleep(MSEC_PER_SEC);
+	peer_discards(s, REQ);
+	lone = another(s);
+	set_ends(lone, s->port, s->peer2);
+	ok(s, ib_send_cm_req(lone->id, &lone->req));
+	while ((req = peer_next(s, REQ, ACTIVE_INTERVAL / 4)) && copies < 2)
+		copies += wire_get(&req->packet, LOCAL_ID) == be32_to_cpu(lone->id->local_id);
+	check(s, copies, 1);
+	stop_watching(s);
+}
+
 SCENARIO(first_round_trip_shortens_the_wait_of_earlier_reqs, IDLE, IB | OURS)
 {
 	s = after_answers(s, 0);
