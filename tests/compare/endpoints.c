@@ -82,7 +82,7 @@ static void request_schedule(struct request *request)
 		list_del(&request->waiting);
 		atomic_add(request->is_settled, &tally.unsettled);
 		request->is_settled = false;
-		step_at(&request->step, time, request_answer);
+		step_at(&server_agenda, &request->step, time, request_answer);
 	}
 }
 
@@ -210,7 +210,7 @@ static int client_event(struct consumer *consumer, const struct ib_cm_event *eve
 				event->param.rej_rcvd.reason == IB_CM_REJ_CONSUMER_DEFINED;
 		fallthrough;
 	case IB_CM_REQ_ERROR:
-		step_cancel(&connect->step);
+		step_cancel(&client_agenda, &connect->step);
 		fallthrough;
 	case IB_CM_DREP_RECEIVED:
 	case IB_CM_DREQ_ERROR:
@@ -247,7 +247,8 @@ void client_connect(struct step *step)
 	wire_path(connect, &path);
 	connect->started = ktime_get();
 	if (load.patience_ms)
-		step_at(step, ktime_add_ms(connect->started, load.patience_ms), client_give_up);
+		step_at(&client_agenda, step, ktime_add_ms(connect->started, load.patience_ms),
+			client_give_up);
 	WARN_ON(consumer_connect(&connect->consumer, &path, SERVICE, connect->number));
 }
 

@@ -52,14 +52,22 @@ struct load {
 extern struct load load;
 extern const struct cm_calls stock_calls;
 
-/* An endpoint's step that is due later, and runs on the load's own thread. */
+/* An endpoint's step that is due later. */
 struct step {
 	struct timerqueue_node node;
 	void (*run)(struct step *step);
 };
 
-void step_at(struct step *step, ktime_t time, void (*run)(struct step *step));
-void step_cancel(struct step *step);
+struct agenda {
+	struct timerqueue_head steps;
+	struct task_struct *thread;
+};
+
+/* On one thread, no server could accept a request until every client had made all of its own. */
+extern struct agenda client_agenda, server_agenda;
+
+void step_at(struct agenda *agenda, struct step *step, ktime_t time, void (*run)(struct step *step));
+void step_cancel(struct agenda *agenda, struct step *step);
 
 struct host {
 	struct fabric *fabric;

@@ -2,6 +2,7 @@
 /* Loading the module runs one load, whose figures are then in debugfs. */
 #include <linux/debugfs.h>
 #include <linux/delay.h>
+#include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/siphash.h>
 
@@ -18,6 +19,7 @@
 struct load load;
 struct tally tally;
 struct connect *connects;
+struct agenda client_agenda, server_agenda;
 
 #define PARAMETER(name, type) module_param_named(name, load.name, type, 0444)
 PARAMETER(seed, uint);
@@ -58,8 +60,6 @@ const struct cm_calls stock_calls = CM_CALLS(stock_prepare_mra);
 
 static struct host clients[MAX_HOSTS], servers[MAX_HOSTS];
 static unsigned int server_count, all_connects;
-static struct timerqueue_head steps;
-static struct task_struct *thread;
 static struct dentry *figures_file;
 
 u32 dice(const struct connect *connect, u32 purpose, u32 sides)
@@ -67,57 +67,80 @@ u32 dice(const struct connect *connect, u32 purpose, u32 sides)
 	return (u32)siphash_3u32(load.seed, connect->number, purpose, &(siphash_key_t) {}) % sides;
 }
 
-void step_at(struct step *step, ktime_t time, void (*run)(struct step *step))
+void step_at(struct agenda *agenda, struct step *step, ktime_t time, void (*run)(struct step *step))
 {
 	guard(preempt)();
 	step->run = run;
 	step->node.expires = time;
-	if (timerqueue_add(&steps, &step->node))
-		wake_up_process(thread);
+	if (timerqueue_add(&agenda->steps, &step->node))
+		wake_up_process(agenda->thread);
 }
 
-void step_cancel(struct step *step)
+void step_cancel(struct agenda *agenda, struct step *step)
 {
 	guard(preempt)();
 	if (timerqueue_node_queued(&step->node))
-		timerqueue_del(&steps, &step->node);
+		timerqueue_del(&agenda->steps, &step->node);
 }
 
 void settled(void)
 {
 	if (atomic_dec_and_test(&tally.unsettled))
-		wake_up_process(thread);
+		wake_up_process(client_agenda.thread);
 }
 
 /* Takes the first step if it is due. Otherwise says when it will be, or 0. */
-static struct step *take_step(ktime_t *due)
+static struct step *take_step(struct agenda *agenda, ktime_t *due)
 {
 	struct timerqueue_node *first;
 
 	guard(preempt)();
-	first = timerqueue_getnext(&steps);
+	first = timerqueue_getnext(&agenda->steps);
 	*due = first ? first->expires : 0;
 	if (!first || *due > ktime_get())
 		return NULL;
-	timerqueue_del(&steps, first);
+	timerqueue_del(&agenda->steps, first);
 	return container_of(first, struct step, node);
 }
 
-/* Runs the steps until every endpoint has settled and the network has been empty for a second. */
+/* Returns false, with the thread about to sleep, if no step is due. */
+static bool run_step(struct agenda *agenda, ktime_t *due)
+{
+	struct step *step;
+
+	set_current_state(TASK_IDLE);
+	step = take_step(agenda, due);
+	if (!step)
+		return false;
+	__set_current_state(TASK_RUNNING);
+	step->run(step);
+	cond_resched();
+	return true;
+}
+
+static int run_servers(void *unused)
+{
+	ktime_t due;
+
+	for (;;) {
+		if (run_step(&server_agenda, &due))
+			continue;
+		if (kthread_should_stop())
+			break;
+		schedule_hrtimeout(due ? &due : NULL, HRTIMER_MODE_ABS);
+	}
+	__set_current_state(TASK_RUNNING);
+	return 0;
+}
+
+/* Runs the clients until every endpoint has settled and the network has been empty for a second. */
 static int run_steps(void)
 {
 	ktime_t deadline = ktime_add_ms(ktime_get(), PATIENCE_MS), quiet_at = 0, due;
-	struct step *step;
 
 	while (ktime_get() < deadline) {
-		set_current_state(TASK_IDLE);
-		step = take_step(&due);
-		if (step) {
-			__set_current_state(TASK_RUNNING);
-			step->run(step);
-			cond_resched();
+		if (run_step(&client_agenda, &due))
 			continue;
-		}
 		if (due || atomic_read(&tally.unsettled) || !wire_is_idle())
 			quiet_at = 0;
 		else if (!quiet_at)
@@ -142,7 +165,7 @@ static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktim
 	if (is_measured(connect))
 		servers_expect(connect);
 	atomic_inc(&tally.unsettled);
-	step_at(&connect->step, time, client_connect);
+	step_at(&client_agenda, &connect->step, time, client_connect);
 }
 
 /*
@@ -212,6 +235,20 @@ static int create_hosts(void)
 	return err;
 }
 
+static int run_load(void)
+{
+	struct task_struct *thread = kthread_run(run_servers, NULL, "ibcm_servers");
+	int err;
+
+	if (IS_ERR(thread))
+		return PTR_ERR(thread);
+	/* A late request may still wake it after it has stopped. */
+	server_agenda.thread = get_task_struct(thread);
+	err = connect_all() ?: tear_down();
+	kthread_stop(thread);
+	return err;
+}
+
 static void destroy_hosts(void)
 {
 	unsigned int i;
@@ -259,7 +296,7 @@ static int __init compare_init(void)
 	if (!load.clients || load.clients > MAX_HOSTS || !load.peers || load.known > load.peers ||
 	    !load.teardown || !load.accept || !load.client || !load.server)
 		return -EINVAL;
-	thread = current;
+	client_agenda.thread = current;
 	server_count = min_t(unsigned int, load.peers, MAX_HOSTS);
 	all_connects = load.connects + earlier_round() * (load.past_loss == RECENT_LOSS ? 4 : 1);
 	connects = kvcalloc(all_connects, sizeof(*connects), GFP_KERNEL);
@@ -267,10 +304,12 @@ static int __init compare_init(void)
 	if (!err) {
 		for (i = 0; i < all_connects; i++)
 			timerqueue_init(&connects[i].step.node);
-		err = create_hosts() ?: connect_all() ?: tear_down();
+		err = create_hosts() ?: run_load();
 		final = tally;
 		destroy_hosts();
 	}
+	if (server_agenda.thread)
+		put_task_struct(server_agenda.thread);
 	if (err)
 		kvfree(connects);
 	else
