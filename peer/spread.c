@@ -5,7 +5,7 @@
  * We can send a burst faster than stock does, and so overflow a short backlog or queue
  * that stock's burst just fits through. Far away the repair takes round trips, so a small
  * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
- * answers come and the port may probe. Until then the gaps are those of pace.c's default.
+ * answers come. So until then the gaps are those of the default pace, in pace.c.
  *
  * The gaps shrink as more REQs wait, so that they add up to CM_SPREAD_MAX at most, or an eighth
  * of a distant peer's round trip. Taking turns with other ports can add as much again. The gaps
@@ -41,12 +41,6 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 static bool cm_spread_is_near(const struct cm_peer *peer)
 {
 	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
-}
-
-/* Whether a loss would take long to repair, if the port's latest news is as old as @heard. */
-static bool cm_spread_is_needed(const struct cm_repair *repair, u64 heard, u64 now)
-{
-	return now >= heard + CM_SPREAD_NEAR || cm_budget_is_quiet(&repair->budget, now, now);
 }
 
 /* What the gaps of a burst to @peer may add up to, in microseconds. */
@@ -128,16 +122,15 @@ void cm_spread_unlist(struct cm_repair_entry *req)
 /* Takes the first REQ off the list if its time has come. Otherwise sets the timer for that. */
 static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_ns)
 {
-	struct cm_repair *repair = cm_spread_repair(spread);
-	u64 now = div_u64(now_ns, NSEC_PER_USEC);
+	u64 answered_sent = cm_spread_repair(spread)->answered_sent;
+	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
 	struct cm_repair_entry *req;
 
-	lockdep_assert_held(&repair->lock);
+	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (!req)
 		return NULL;
-	if (cm_spread_is_needed(repair, repair->answered_sent, now) &&
-	    !cm_spread_use_turn(spread, req, now_ns)) {
+	if (!proved_near && !cm_spread_use_turn(spread, req, now_ns)) {
 		hrtimer_start(&spread->timer, max(spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
 			      HRTIMER_MODE_ABS);
 		return NULL;
@@ -183,13 +176,13 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	struct cm_spread *spread = &req->peer->key.port->spread;
 	struct cm_repair *repair = cm_spread_repair(spread);
 	/* While answers come, the round trip may be long only because of the burst itself. */
-	bool needed = cm_spread_is_needed(repair, repair->answered_at, now);
+	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
 
 	lockdep_assert_held(&repair->lock);
-	if (!needed && !spread->waiting_count)
+	if (!quiet && !spread->waiting_count)
 		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	if ((needed && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
 	    !cm_param(max_window))
 		return true;
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
