@@ -14,6 +14,7 @@ struct cm_params {
 	bool mra_extends_all;
 	bool port_window;
 	unsigned int quiet_probe_ms;
+	unsigned int port_turn_us;
 	unsigned int max_window;
 	unsigned int burst_requests;
 	unsigned int max_timeout_ms;

@@ -7,9 +7,9 @@
  * part of one is well spent on avoiding the loss. Nearby it takes milliseconds, but only once
  * answers come. So until then the gaps are those of the default pace, in pace.c.
  *
- * The gaps shrink as more REQs wait, so that they add up to CM_SPREAD_MAX at most, or an eighth
- * of a distant peer's round trip. Taking turns with other ports can add as much again. The gaps
- * are far below a jiffy, hence the hrtimer.
+ * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
+ * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
+ * The same list holds the REQs that wait for a turn among the host's ports, in turns.c.
  */
 #include "base/work.h"
 #include "cm_compat.h"
@@ -28,10 +28,6 @@
 /* The timer fires no more often than this, and the worker yields after a batch. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
-#define CM_SPREAD_HOST_GAP_NS	(CM_SPREAD_MAX * NSEC_PER_USEC / CM_SPREAD_REQS_NEAR)
-
-/* When the next of these REQs may leave any port of this host. */
-static atomic64_t cm_spread_host_next_ns;
 
 static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 {
@@ -43,58 +39,17 @@ static bool cm_spread_is_near(const struct cm_peer *peer)
 	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
 }
 
-/* What the gaps of a burst to @peer may add up to, in microseconds. */
-static u32 cm_spread_span(const struct cm_peer *peer)
-{
-	u32 rtt = cm_peer_rtt(peer)->mean;
-
-	if (rtt < CM_SPREAD_NEAR)
-		return CM_SPREAD_MAX;
-	return min_t(u32, rtt / CM_SPREAD_PARTS_OF_RTT, CM_SPREAD_MAX);
-}
-
 /* The gap to leave after a REQ to @peer. */
 static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer *peer)
 {
-	u32 rtt = cm_peer_rtt(peer)->mean, span_ns = cm_spread_span(peer) * NSEC_PER_USEC;
+	u32 rtt = cm_peer_rtt(peer)->mean, span = CM_SPREAD_MAX;
 	unsigned int reqs = rtt ? CM_SPREAD_REQS_NEAR : CM_SPREAD_REQS_UNKNOWN;
 
-	if (rtt >= CM_SPREAD_NEAR)
+	if (rtt >= CM_SPREAD_NEAR) {
+		span = min(rtt / CM_SPREAD_PARTS_OF_RTT, span);
 		reqs = CM_SPREAD_REQS;
-	return span_ns / max(spread->most_waiting, reqs);
-}
-
-/*
- * A host's ports often lead to the same link or server, so their REQs keep apart too. A port
- * books one turn at a time, so the wait for one is at most a short gap for each other port.
- */
-static void cm_spread_book_turn(struct cm_spread *spread, const struct cm_repair_entry *req)
-{
-	u32 gap = min_t(u32, cm_spread_gap_ns(spread, req->peer), CM_SPREAD_HOST_GAP_NS);
-	s64 next = atomic64_read(&cm_spread_host_next_ns);
-	u64 turn;
-
-	do {
-		turn = max_t(u64, next, spread->next_ns);
-		if (turn > (req->asked_at + cm_spread_span(req->peer)) * NSEC_PER_USEC)
-			return;
-	} while (!atomic64_try_cmpxchg(&cm_spread_host_next_ns, &next, turn + gap));
-	spread->next_ns = turn;
-	spread->has_turn = true;
-}
-
-/* Whether the REQ's time has come. If so, that of the next is a gap later. */
-static bool cm_spread_use_turn(struct cm_spread *spread, const struct cm_repair_entry *req,
-			       u64 now_ns)
-{
-	lockdep_assert_held(&cm_spread_repair(spread)->lock);
-	if (spread->next_ns <= now_ns && !spread->has_turn)
-		cm_spread_book_turn(spread, req);
-	if (now_ns < spread->next_ns)
-		return false;
-	spread->next_ns += cm_spread_gap_ns(spread, req->peer);
-	spread->has_turn = false;
-	return true;
+	}
+	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
 }
 
 /* Whether a REQ that joined the list now would wait for a gap that is meant for a distant peer. */
@@ -115,8 +70,23 @@ void cm_spread_unlist(struct cm_repair_entry *req)
 	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	list_del(&req->link);
 	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
-	if (!--spread->waiting_count)
-		spread->most_waiting = 0;
+	cm_turns_leave(req);
+	if (--spread->waiting_count)
+		return;
+	spread->most_waiting = 0;
+	spread->turn_ns = 0;
+}
+
+/* When the first REQ may go, if its gap ends at @gap_end_ns. A crowd can repair its losses. */
+static u64 cm_spread_due_ns(struct cm_spread *spread, const struct cm_repair_entry *req,
+			    u64 gap_end_ns, u64 now_ns)
+{
+	lockdep_assert_held(&cm_spread_repair(spread)->lock);
+	if (now_ns < gap_end_ns || !req->needs_turn || spread->most_waiting >= CM_CROWD)
+		return gap_end_ns;
+	if (!spread->turn_ns)
+		spread->turn_ns = cm_turns_book(req, now_ns);
+	return spread->turn_ns;
 }
 
 /* Takes the first REQ off the list if its time has come. Otherwise sets the timer for that. */
@@ -125,16 +95,20 @@ static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_
 	u64 answered_sent = cm_spread_repair(spread)->answered_sent;
 	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
 	struct cm_repair_entry *req;
+	u64 due_ns;
 
 	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (!req)
 		return NULL;
-	if (!proved_near && !cm_spread_use_turn(spread, req, now_ns)) {
-		hrtimer_start(&spread->timer, max(spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
-			      HRTIMER_MODE_ABS);
+	due_ns = cm_spread_due_ns(spread, req, proved_near ? 0 : spread->next_ns, now_ns);
+	if (now_ns < due_ns) {
+		hrtimer_start(&spread->timer, max(due_ns, now_ns + CM_SPREAD_TICK_NS), HRTIMER_MODE_ABS);
 		return NULL;
 	}
+	spread->turn_ns = 0;
+	if (!proved_near)
+		spread->next_ns += cm_spread_gap_ns(spread, req->peer);
 	cm_spread_unlist(req);
 	return req;
 }
@@ -170,30 +144,43 @@ static enum hrtimer_restart cm_spread_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+/* For a REQ that has none before it. Whether it may go now; if not, this sets the timer. */
+static bool cm_spread_start(struct cm_spread *spread, struct cm_repair_entry *req, bool needs_gap,
+			    u64 now_ns)
+{
+	u64 due_ns;
+
+	spread->next_ns = needs_gap ? max(spread->next_ns, now_ns) : now_ns;
+	due_ns = cm_spread_due_ns(spread, req, spread->next_ns, now_ns);
+	if (now_ns < due_ns) {
+		hrtimer_start(&spread->timer, due_ns, HRTIMER_MODE_ABS);
+		return false;
+	}
+	spread->next_ns += cm_spread_gap_ns(spread, req->peer);
+	spread->turn_ns = 0;
+	cm_turns_leave(req);
+	return true;
+}
+
 /* Whether the REQ may go. If not, it will be woken when it may, and must not ask again. */
 bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 {
 	struct cm_spread *spread = &req->peer->key.port->spread;
 	struct cm_repair *repair = cm_spread_repair(spread);
 	/* While answers come, the round trip may be long only because of the burst itself. */
-	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
+	bool needs_gap = now >= repair->answered_at + CM_SPREAD_NEAR;
 
 	lockdep_assert_held(&repair->lock);
-	if (!quiet && !spread->waiting_count)
-		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	if ((needs_gap && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
 	    !cm_param(max_window))
 		return true;
-	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
-		spread->next_ns = now * NSEC_PER_USEC;
-		spread->has_turn = false;
-		if (cm_spread_use_turn(spread, req, now * NSEC_PER_USEC))
-			return true;
-	}
+	cm_turns_join(req, now);
+	if (!spread->waiting_count && !needs_gap && !req->needs_turn)
+		return true;
+	if (!spread->waiting_count && cm_spread_start(spread, req, needs_gap, now * NSEC_PER_USEC))
+		return true;
 
-	if (!spread->waiting_count)
-		hrtimer_start(&spread->timer, spread->next_ns, HRTIMER_MODE_ABS);
 	list_add_tail(&req->link, &spread->waiting);
 	WRITE_ONCE(req->place, CM_ENTRY_SPREAD);
 	spread->waiting_count++;
