@@ -131,9 +131,12 @@ int cm_active_req(struct cm_conn *conn, union cm_msg *msg, struct ib_cm_req_para
 	cm_msg_fill_req(msg, param, conn->dev->guid, conn->dev->ack_delay);
 	err = cm_addr_from_path(&setup.addr, conn->dev, path, param->ppath_sgid_attr) ?:
 	      cm_active_alternate(conn, &setup, param->alternate_path);
-	if (err)
+	if (err) {
 		cm_active_release(&setup);
-	return cm_active_error(err ?: cm_active_start(conn, &setup, msg, CM_CALL_REQ));
+		return cm_active_error(err);
+	}
+	cm_turns_wait(&cm_addr_port(&setup.addr)->turns);
+	return cm_active_error(cm_active_start(conn, &setup, msg, CM_CALL_REQ));
 }
 
 int cm_active_sidr_req(struct cm_conn *conn, union cm_msg *msg,

@@ -98,6 +98,7 @@ static int cm_port_open(struct cm_port *port)
 	cm_repair_init(&port->repair);
 	cm_window_init(&port->window);
 	cm_spread_init(&port->spread);
+	cm_turns_init(&port->turns);
 	ratelimit_state_init(&port->replies, HZ, 0);
 	ratelimit_set_flags(&port->replies, RATELIMIT_MSG_ON_RELEASE);
 	cm_port_read_lid(port);

@@ -15,7 +15,7 @@ struct cm_params cm_params __read_mostly = {
 	.concurrent_handlers = true,
 	.port_window = CM_MAD_HAS_WINDOW,
 	.quiet_probe_ms = UINT_MAX,
-	.port_turn_us = 150,
+	.port_turn_us = 140,
 	.max_window = 128,
 	.burst_requests = 128,
 	.max_timeout_ms = 120000,
@@ -40,7 +40,7 @@ CM_PARAM(concurrent_handlers, bool, "Run other IDs' handlers while one sleeps (d
 CM_PARAM(mra_extends_all, bool, "An MRA lengthens every later wait, not just one (default: N)");
 CM_PARAM(port_window, bool, "Hold back a burst to a slow link or peer (default: Y from Linux 6.17)");
 CM_PARAM(quiet_probe_ms, uint, "Silence before a quiet port probes (default: 4294967295, never)");
-CM_PARAM(port_turn_us, uint, "Gap between REQs from different quiet ports (default: 150)");
+CM_PARAM(port_turn_us, uint, "Gap between the first REQs of different ports (default: 140)");
 CM_PARAM(max_window, uint, "REQs sent to one peer at once and in 4 ms, 0 for any (default: 128)");
 CM_PARAM(burst_requests, uint, "Requests in a jiffy before a port queues messages (default: 128)");
 CM_PARAM(max_timeout_ms, uint, "Longest single wait that a peer may ask for (default: 120000)");

@@ -10,6 +10,7 @@
 #include "base/aging.h"
 #include "diag/stats.h"
 #include "peer/repair.h"
+#include "peer/turns.h"
 #include "peer/watch.h"
 
 /* Where a port's messages wait when requests come faster than they can be taken in. */
@@ -47,6 +48,7 @@ struct cm_port {
 	struct cm_repair repair;
 	struct cm_window window;
 	struct cm_spread spread;
+	struct cm_turns turns;
 	struct cm_watches watches;
 	struct ratelimit_state replies;
 	atomic_long_t counts[CM_COUNTER_COUNT][CM_MSG_COUNT];

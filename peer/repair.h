@@ -79,7 +79,6 @@ struct cm_spread {
 	unsigned int waiting_count;
 	unsigned int most_waiting;	/* since there were none */
 	u64 next_ns;			/* when the next REQ may go */
-	u64 turn_ns;			/* the turn that the port has booked, or 0 */
 	struct hrtimer timer;
 	struct work_struct work;
 };
@@ -160,7 +159,6 @@ struct cm_repair_entry {
 	u8 early_left;
 	bool in_window;			/* a REQ that the window has let go */
 	bool had_turn;			/* and its peer's pace too */
-	bool needs_turn;		/* among the host's ports; see turns.c */
 	bool needs_place;		/* for its regular copies */
 	bool overtaken;			/* when its latest copy was sent */
 	bool acknowledged;		/* by an MRA */
@@ -210,10 +208,6 @@ void cm_spread_init(struct cm_spread *spread);
 void cm_spread_exit(struct cm_spread *spread);
 bool cm_spread_admit(struct cm_repair_entry *req, u64 now);
 void cm_spread_unlist(struct cm_repair_entry *req);
-
-void cm_turns_join(struct cm_repair_entry *req, u64 now);
-u64 cm_turns_book(const struct cm_repair_entry *req, u64 now_ns);
-void cm_turns_leave(struct cm_repair_entry *req);
 
 static inline void cm_places_init(struct cm_places *places)
 {

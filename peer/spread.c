@@ -9,7 +9,6 @@
  *
  * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
  * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
- * The same list holds the REQs that wait for a turn among the host's ports, in turns.c.
  */
 #include "base/work.h"
 #include "cm_compat.h"
@@ -70,23 +69,8 @@ void cm_spread_unlist(struct cm_repair_entry *req)
 	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	list_del(&req->link);
 	WRITE_ONCE(req->place, CM_ENTRY_UNLISTED);
-	cm_turns_leave(req);
-	if (--spread->waiting_count)
-		return;
-	spread->most_waiting = 0;
-	spread->turn_ns = 0;
-}
-
-/* When the first REQ may go, if its gap ends at @gap_end_ns. A crowd can repair its losses. */
-static u64 cm_spread_due_ns(struct cm_spread *spread, const struct cm_repair_entry *req,
-			    u64 gap_end_ns, u64 now_ns)
-{
-	lockdep_assert_held(&cm_spread_repair(spread)->lock);
-	if (now_ns < gap_end_ns || !req->needs_turn || spread->most_waiting >= CM_CROWD)
-		return gap_end_ns;
-	if (!spread->turn_ns)
-		spread->turn_ns = cm_turns_book(req, now_ns);
-	return spread->turn_ns;
+	if (!--spread->waiting_count)
+		spread->most_waiting = 0;
 }
 
 /* Takes the first REQ off the list if its time has come. Otherwise sets the timer for that. */
@@ -95,18 +79,16 @@ static struct cm_repair_entry *cm_spread_take(struct cm_spread *spread, u64 now_
 	u64 answered_sent = cm_spread_repair(spread)->answered_sent;
 	bool proved_near = now_ns < (answered_sent + CM_SPREAD_NEAR) * NSEC_PER_USEC;
 	struct cm_repair_entry *req;
-	u64 due_ns;
 
 	lockdep_assert_held(&cm_spread_repair(spread)->lock);
 	req = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (!req)
 		return NULL;
-	due_ns = cm_spread_due_ns(spread, req, proved_near ? 0 : spread->next_ns, now_ns);
-	if (now_ns < due_ns) {
-		hrtimer_start(&spread->timer, max(due_ns, now_ns + CM_SPREAD_TICK_NS), HRTIMER_MODE_ABS);
+	if (!proved_near && now_ns < spread->next_ns) {
+		hrtimer_start(&spread->timer, max(spread->next_ns, now_ns + CM_SPREAD_TICK_NS),
+			      HRTIMER_MODE_ABS);
 		return NULL;
 	}
-	spread->turn_ns = 0;
 	if (!proved_near)
 		spread->next_ns += cm_spread_gap_ns(spread, req->peer);
 	cm_spread_unlist(req);
@@ -144,43 +126,28 @@ static enum hrtimer_restart cm_spread_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* For a REQ that has none before it. Whether it may go now; if not, this sets the timer. */
-static bool cm_spread_start(struct cm_spread *spread, struct cm_repair_entry *req, bool needs_gap,
-			    u64 now_ns)
-{
-	u64 due_ns;
-
-	spread->next_ns = needs_gap ? max(spread->next_ns, now_ns) : now_ns;
-	due_ns = cm_spread_due_ns(spread, req, spread->next_ns, now_ns);
-	if (now_ns < due_ns) {
-		hrtimer_start(&spread->timer, due_ns, HRTIMER_MODE_ABS);
-		return false;
-	}
-	spread->next_ns += cm_spread_gap_ns(spread, req->peer);
-	spread->turn_ns = 0;
-	cm_turns_leave(req);
-	return true;
-}
-
 /* Whether the REQ may go. If not, it will be woken when it may, and must not ask again. */
 bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 {
 	struct cm_spread *spread = &req->peer->key.port->spread;
 	struct cm_repair *repair = cm_spread_repair(spread);
 	/* While answers come, the round trip may be long only because of the burst itself. */
-	bool needs_gap = now >= repair->answered_at + CM_SPREAD_NEAR;
+	bool quiet = now >= repair->answered_at + CM_SPREAD_NEAR;
 
 	lockdep_assert_held(&repair->lock);
+	if (!quiet && !spread->waiting_count)
+		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	if ((needs_gap && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
 	    !cm_param(max_window))
 		return true;
-	cm_turns_join(req, now);
-	if (!spread->waiting_count && !needs_gap && !req->needs_turn)
+	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
+		spread->next_ns = now * NSEC_PER_USEC + cm_spread_gap_ns(spread, req->peer);
 		return true;
-	if (!spread->waiting_count && cm_spread_start(spread, req, needs_gap, now * NSEC_PER_USEC))
-		return true;
+	}
 
+	if (!spread->waiting_count)
+		hrtimer_start(&spread->timer, spread->next_ns, HRTIMER_MODE_ABS);
 	list_add_tail(&req->link, &spread->waiting);
 	WRITE_ONCE(req->place, CM_ENTRY_SPREAD);
 	spread->waiting_count++;

@@ -1,67 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Makes a host's quiet ports take turns with their REQs.
+ * Makes a host's ports take turns with the first REQs that they send after a pause.
  *
  * A host's ports often lead to the same link or server. Together they can send faster than
- * stock does, and so overflow a short queue or backlog that stock's burst fits through. A quiet
- * port would not repair that before the regular copy, so a few milliseconds now save seconds.
+ * stock does, and so overflow a short queue or backlog that stock's burst fits through. A port
+ * with so few messages may not repair that before the regular copy, seconds later.
  *
- * A port never waits for itself, so this does nothing on a host that uses one. The turns get
- * shorter as more REQs wait, so that all have had theirs within CM_TURNS_SPAN_NS.
+ * The caller sleeps until its turn. If the REQs were queued instead, it would make all the rest
+ * meanwhile, and they would be an even larger burst when the turns ended. A port never waits
+ * for itself, so this does nothing on a host that uses only one.
  */
+#include <linux/delay.h>
+#include <linux/jiffies.h>
+#include <linux/spinlock.h>
+
+#include "base/work.h"
 #include "diag/params.h"
-#include "peer/peer.h"
+#include "peer/turns.h"
+#include "proto/budget.h"
 
-#define CM_TURNS_SPAN_NS (96 * NSEC_PER_MSEC)
+/* These two are in microseconds. The turns of a burst end so long after its start. */
+#define CM_TURNS_SPAN	128000
+/* A burst is over when no port has asked for a turn for so long. */
+#define CM_TURNS_PAUSE	16000
 
-static struct {
-	/* Inside a port's repair lock. */
-	spinlock_t lock;
-	unsigned int waiting;		/* REQs, on all ports */
-	u64 next_ns;			/* when the latest turn that was booked ends */
-	u64 deadline_ns;		/* no turn is later */
-	const struct cm_port *latest;	/* which booked it; only ever compared */
-} cm_turns = { .lock = __SPIN_LOCK_UNLOCKED(cm_turns.lock) };
+/* Covers the three below. It is taken with no other lock held, and only in process context. */
+static DEFINE_SPINLOCK(cm_turns_lock);
+static u64 cm_turns_deadline;
+/* When the latest turn starts, and whose it is. That port may have gone, so it is only compared. */
+static u64 cm_turns_latest;
+static const struct cm_turns *cm_turns_owner;
 
-/* Sets @req->needs_turn if its port is quiet. */
-void cm_turns_join(struct cm_repair_entry *req, u64 now)
+/* How long the caller must wait, in microseconds. */
+static u32 cm_turns_book(const struct cm_turns *turns, u32 length)
 {
-	struct cm_repair *repair = &req->peer->key.port->repair;
+	u64 now, turn;
 
-	lockdep_assert_held(&repair->lock);
-	if (!cm_param(port_turn_us) || !cm_budget_is_quiet(&repair->budget, now, now))
-		return;
-	req->needs_turn = true;
-	spin_lock(&cm_turns.lock);
-	if (!cm_turns.waiting++)
-		cm_turns.deadline_ns = now * NSEC_PER_USEC + CM_TURNS_SPAN_NS;
-	spin_unlock(&cm_turns.lock);
+	spin_lock(&cm_turns_lock);
+	now = cm_now();
+	turn = cm_turns_latest + (cm_turns_owner == turns ? 0 : length);
+	if (now >= turn + CM_TURNS_PAUSE)
+		cm_turns_deadline = now + CM_TURNS_SPAN;
+	turn = max(now, min(turn, cm_turns_deadline));
+	cm_turns_latest = turn;
+	cm_turns_owner = turns;
+	spin_unlock(&cm_turns_lock);
+	return turn - now;
 }
 
-/* When the REQ may go. A port books one turn at a time, so they go round the ports. */
-u64 cm_turns_book(const struct cm_repair_entry *req, u64 now_ns)
+/* Before each REQ. Callers that race here can only give a port a few turns more or less. */
+void cm_turns_wait(struct cm_turns *turns)
 {
-	const struct cm_port *port = req->peer->key.port;
-	u64 turn, share;
+	u32 now = jiffies, length = cm_param(port_turn_us), wait;
 
-	lockdep_assert_held(&port->repair.lock);
-	spin_lock(&cm_turns.lock);
-	turn = cm_turns.latest == port ? now_ns : max(now_ns, cm_turns.next_ns);
-	share = div_u64(cm_turns.deadline_ns - min(cm_turns.deadline_ns, turn), cm_turns.waiting);
-	cm_turns.next_ns = turn + min(share, (u64)cm_param(port_turn_us) * NSEC_PER_USEC);
-	cm_turns.latest = port;
-	spin_unlock(&cm_turns.lock);
-	return turn;
+	might_sleep();
+	if (now - READ_ONCE(turns->asked_at) >= usecs_to_jiffies(CM_RTT_FRESH))
+		atomic_set(&turns->left, CM_CROWD);
+	WRITE_ONCE(turns->asked_at, now);
+	if (atomic_dec_if_positive(&turns->left) < 0 || !length || !cm_param(max_window))
+		return;
+	wait = cm_turns_book(turns, length);
+	if (wait)
+		usleep_range(wait, wait);
 }
 
-/* The REQ is about to be sent, or has ended. */
-void cm_turns_leave(struct cm_repair_entry *req)
+void cm_turns_init(struct cm_turns *turns)
 {
-	lockdep_assert_held(&req->peer->key.port->repair.lock);
-	if (!req->needs_turn)
-		return;
-	req->needs_turn = false;
-	spin_lock(&cm_turns.lock);
-	cm_turns.waiting--;
-	spin_unlock(&cm_turns.lock);
+	atomic_set(&turns->left, CM_CROWD);
 }

@@ -243,9 +243,22 @@ def draw_small_burst(seed: int) -> Load:
                       depth=max(2, int(load.connects / scale(1, 8)))))
 
 
+def draw_large_burst(seed: int) -> Load:
+    """Thousands of connects with nothing in their way, where any pacing can only cost time."""
+    dice = Dice(f"b{seed}")
+    scale, pick = dice.scale, dice.pick
+    rtt_us = pick(0, 0, int(scale(100, 20_000)))
+    return Load(int(scale(1000, 5000)), pick(1, 2, int(scale(3, 50)), 50),
+                known=pick(0, 1),
+                first_rtt_us=rtt_us,
+                rtt_us=rtt_us,
+                server=pick("ours", "stock"),
+                accept=pick("parallel", "handler"))
+
+
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
-         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst}
+         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst}
 
 
 def find(name: str) -> Load:

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The turns that a host's ports take with their first REQs. */
+#ifndef CM_TURNS_H
+#define CM_TURNS_H
+
+#include <linux/atomic.h>
+
+/* One for each port. */
+struct cm_turns {
+	atomic_t left;			/* of the REQs that take one */
+	u32 asked_at;			/* in jiffies: when the latest REQ was made */
+};
+
+void cm_turns_init(struct cm_turns *turns);
+void cm_turns_wait(struct cm_turns *turns);
+
+#endif /* CM_TURNS_H */
