@@ -13,6 +13,7 @@
 #include <linux/delay.h>
 #include <linux/jiffies.h>
 #include <linux/spinlock.h>
+#include <linux/workqueue.h>
 
 #include "base/work.h"
 #include "diag/params.h"
@@ -20,7 +21,7 @@
 #include "proto/budget.h"
 
 /* These two are in microseconds. The turns of a burst end so long after its start. */
-#define CM_TURNS_SPAN	128000
+#define CM_TURNS_SPAN	96000
 /* A burst is over when no port has asked for a turn for so long. */
 #define CM_TURNS_PAUSE	16000
 
@@ -38,9 +39,11 @@ static u32 cm_turns_book(const struct cm_turns *turns, u32 length)
 
 	spin_lock(&cm_turns_lock);
 	now = cm_now();
-	turn = cm_turns_latest + (cm_turns_owner == turns ? 0 : length);
+	turn = cm_turns_latest;
 	if (now >= turn + CM_TURNS_PAUSE)
 		cm_turns_deadline = now + CM_TURNS_SPAN;
+	else if (cm_turns_owner != turns)
+		turn += length;
 	turn = max(now, min(turn, cm_turns_deadline));
 	cm_turns_latest = turn;
 	cm_turns_owner = turns;
@@ -48,16 +51,19 @@ static u32 cm_turns_book(const struct cm_turns *turns, u32 length)
 	return turn - now;
 }
 
-/* Before each REQ. Callers that race here can only give a port a few turns more or less. */
+/* Before each REQ. Callers that race at the end of a pause give the port a few turns more. */
 void cm_turns_wait(struct cm_turns *turns)
 {
-	u32 now = jiffies, length = cm_param(port_turn_us), wait;
+	u32 length = cm_param(port_turn_us), wait;
 
 	might_sleep();
-	if (now - READ_ONCE(turns->asked_at) >= usecs_to_jiffies(CM_RTT_FRESH))
+	if (time_is_before_eq_jiffies(READ_ONCE(turns->idle_at)))
 		atomic_set(&turns->left, CM_CROWD);
-	WRITE_ONCE(turns->asked_at, now);
+	WRITE_ONCE(turns->idle_at, jiffies + usecs_to_jiffies(CM_RTT_FRESH));
 	if (atomic_dec_if_positive(&turns->left) < 0 || !length || !cm_param(max_window))
+		return;
+	/* A work item would hold up others. All of rdma_cm's users share one ordered queue. */
+	if (current_work())
 		return;
 	wait = cm_turns_book(turns, length);
 	if (wait)
@@ -66,5 +72,5 @@ void cm_turns_wait(struct cm_turns *turns)
 
 void cm_turns_init(struct cm_turns *turns)
 {
-	atomic_set(&turns->left, CM_CROWD);
+	turns->idle_at = jiffies;
 }

@@ -8,7 +8,7 @@
 /* One for each port. */
 struct cm_turns {
 	atomic_t left;			/* of the REQs that take one */
-	u32 asked_at;			/* in jiffies: when the latest REQ was made */
+	unsigned long idle_at;		/* in jiffies: when the pause since its last REQ counts */
 };
 
 void cm_turns_init(struct cm_turns *turns);

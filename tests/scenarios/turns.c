@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The turns that a host's ports take with their first REQs. */
+#include "scenario.h"
+
+/* This kernel takes longer over a REQ than the default turn lasts. */
+#define TURN_MS		8
+#define SPAN_MS		96
+#define FIRST_REQS	64
+#define FEW		8
+/* For so few REQs that do not wait. */
+#define PROMPT_MS	(2 * TURN_MS)
+
+/* Moves *@s to a new device, and returns a connection on its other port. */
+static struct scenario *two_idle_ports(struct scenario **s)
+{
+	struct scenario *second;
+
+	*s = on_new_device(*s, NULL);
+	second = another(*s);
+	set_ends(second, second->port2, second->peer);
+	admin_set_param(second->test, "port_turn_us", TURN_MS * USEC_PER_MSEC);
+	stop_watching(*s);
+	/* The ports of earlier cases have had their turns by then. */
+	msleep(SPAN_MS);
+	return second;
+}
+
+/* How long it takes to make so many REQs, with each of the two in turn. */
+static s64 connect_ms(struct scenario *first, struct scenario *second, unsigned int count)
+{
+	ktime_t start = ktime_get();
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		connect_another(i % 2 ? second : first);
+	return ktime_ms_delta(ktime_get(), start);
+}
+
+static void check_turns_are_taken(struct scenario *first, struct scenario *second)
+{
+	check_range(first, connect_ms(first, second, FEW), (FEW - 1) * TURN_MS - 1, FEW * TURN_MS);
+}
+
+SCENARIO(ports_take_turns_with_their_first_reqs, IDLE, IB | ROCE | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+
+	check_turns_are_taken(s, second);
+}
+
+SCENARIO(port_takes_no_turns_with_itself, IDLE, IB | OURS)
+{
+	two_idle_ports(&s);
+	check_range(s, connect_ms(s, s, FEW), 0, PROMPT_MS);
+}
+
+SCENARIO(turns_end_96_ms_into_a_burst, IDLE, IB | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+
+	admin_set_param(s->test, "port_turn_us", UINT_MAX);
+	check_range(s, connect_ms(s, second, FEW), SPAN_MS - 1, SPAN_MS + PROMPT_MS);
+}
+
+SCENARIO(busy_port_takes_no_turns_until_it_has_paused, IDLE, IB | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+
+	connect_ms(s, s, FIRST_REQS);
+	msleep(MSEC_PER_SEC / 2);
+	check_range(s, connect_ms(s, second, FEW), 0, PROMPT_MS);
+	msleep(MSEC_PER_SEC);
+	check_turns_are_taken(s, second);
+}
+
+static long connect_in_work_item(void *data)
+{
+	struct scenario *s = data;
+
+	return ib_send_cm_req(s->id, &s->req);
+}
+
+SCENARIO(work_item_waits_for_no_turn, IDLE, IB | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+	ktime_t start = ktime_get();
+
+	admin_set_param(s->test, "port_turn_us", UINT_MAX);
+	connect_another(s);
+	ok(s, work_on_cpu(0, connect_in_work_item, second));
+	check_range(s, ktime_ms_delta(ktime_get(), start), 0, PROMPT_MS);
+}
+
+SCENARIO(either_parameter_turns_the_turns_off, IDLE, IB | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+
+	admin_set_param(s->test, "max_window", 0);
+	check_range(s, connect_ms(s, second, FEW), 0, PROMPT_MS);
+	admin_set_param(s->test, "max_window", FIRST_REQS);
+	admin_set_param(s->test, "port_turn_us", 0);
+	check_range(s, connect_ms(s, second, FEW), 0, PROMPT_MS);
+}
