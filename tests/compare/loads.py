@@ -256,9 +256,27 @@ def draw_large_burst(seed: int) -> Load:
                 accept=pick("parallel", "handler"))
 
 
+def draw_busy_jump(seed: int) -> Load:
+    """Many hosts on a link that is about full, whose round trip jumps just as they may all probe."""
+    dice = Dice(f"x{seed}")
+    scale, pick = dice.scale, dice.pick
+    answers_to_be_busy = 8
+    hosts = pick(50, 50, int(scale(10, 50)))
+    rate = int(scale(2 * hosts, 2000))
+    gap_us = int(2e6 / rate * scale(0.8, 1.6))
+    return Load(hosts * (answers_to_be_busy + pick(1, 1, 2, 4)), hosts,
+                known=1,
+                gap_us=gap_us,
+                rate=rate,
+                rtt_us=int(scale(20_000, 500_000)),
+                jump_ms=hosts * answers_to_be_busy * gap_us // 1000,
+                server=pick("ours", "stock"))
+
+
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
-         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst}
+         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst,
+         "x": draw_busy_jump}
 
 
 def find(name: str) -> Load:
