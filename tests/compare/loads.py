@@ -257,7 +257,7 @@ def draw_large_burst(seed: int) -> Load:
 
 
 def draw_busy_jump(seed: int) -> Load:
-    """Many hosts on a link that is about full, whose round trip jumps just as they may all probe."""
+    """Many hosts on a link that is about full, whose round trip jumps once all may probe."""
     dice = Dice(f"x{seed}")
     scale, pick = dice.scale, dice.pick
     answers_to_be_busy = 8
