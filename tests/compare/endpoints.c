@@ -6,8 +6,6 @@
 
 #define SERVICE cpu_to_be64(0x1000)
 
-enum { DICE_REJECT, DICE_SPREAD };
-
 struct peer {
 	ktime_t busy_until;
 	unsigned int unanswered, yet_to_ask;

@@ -29,6 +29,11 @@ struct load {
 	unsigned int patience_ms;	/* after which the client gives up; 0 for never */
 	char *teardown;			/* "disconnect", "destroy", or destroy with the link "dead" */
 
+	/* Whether each client is a host with a CPU of its own. The next two apply only then. */
+	bool separate;
+	unsigned int skew_us;		/* each starts at a random time within this */
+	unsigned int think_us;		/* what its program adds to each connect */
+
 	/* The network. Earlier connections met only the first two. */
 	unsigned int past_loss;		/* an enum past_loss */
 	unsigned int first_rtt_us;	/* until @jump_ms into the load */
@@ -85,7 +90,8 @@ struct connect {
 
 	struct consumer consumer;
 	struct step step;
-	ktime_t started, ended;		/* with an accept or a refusal */
+	ktime_t planned, started;
+	ktime_t ended;			/* with an accept or a refusal */
 	bool is_up, was_refused, was_confirmed, has_asked;
 
 	struct hlist_node node;		/* by @comm_id */
@@ -115,8 +121,16 @@ extern struct tally tally;
 extern struct connect *connects;
 void settled(void);
 
+/* Higher purposes are the fates of packets. */
+enum { DICE_REJECT, DICE_SPREAD, DICE_SKEW };
+
 /* The same for the same arguments on either module, and unrelated for any others. */
 u32 dice(const struct connect *connect, u32 purpose, u32 sides);
+
+/* cpus.c */
+int cpus_separate(void);
+void cpus_join(void);
+ktime_t cpus_run(void (*run)(struct step *step), struct step *step);
 
 /* wire.c */
 int host_create(struct host *host, unsigned int index, bool is_server);

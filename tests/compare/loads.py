@@ -17,6 +17,9 @@ class Load(NamedTuple):
     gap_us: int = 0
     patience_ms: int = 0
     teardown: str = "destroy"
+    separate: int = 0
+    skew_us: int = 0
+    think_us: int = 0
     past_loss: int = 0
     first_rtt_us: int = 0
     jump_ms: int = 0
@@ -103,6 +106,8 @@ GAINS = {
 # the whole of the stock module, in this guest the clients' side too.
 LONGEST_SERVICE_US = {"turn": 200_000_000, "handler": 10_000_000}
 LONGEST_ARRIVAL_US = 30_000_000
+# About how long stock takes to make an ID and send its REQ.
+STOCK_CALL_US = 12
 
 
 def draw(seed: int) -> Load:
@@ -273,13 +278,44 @@ def draw_busy_jump(seed: int) -> Load:
                 server=pick("ours", "stock"))
 
 
+def draw_host_incast(seed: int) -> Load:
+    """Separate hosts that connect flat out, into a backlog or a queue that is only about enough.
+
+    A server or link takes their requests at between their own rate and a fifth of it.
+    """
+    dice = Dice(f"h{seed}")
+    scale, pick = dice.scale, dice.pick
+    clients = pick(50, int(scale(2, 50)), int(scale(2, 10)))
+    each = int(scale(2, min(200, 2000 / clients)))
+    think_us = pick(0, int(scale(1, 300)))
+    rtt_us = pick(int(scale(2, 100)), int(scale(100, 500_000)))
+    load = Load(clients * each, clients,
+                known=pick(0, 1),
+                separate=1,
+                skew_us=pick(0, int(scale(10, 10_000))),
+                think_us=think_us,
+                first_rtt_us=rtt_us,
+                rtt_us=rtt_us,
+                server=pick("ours", "stock", "stock"))
+    arriving_us = each * (STOCK_CALL_US + think_us) + load.skew_us
+    serving_us = arriving_us * scale(1, 5)
+    room = max(2, int(load.connects * (1 - arriving_us / serving_us) * scale(0.7, 1.5)))
+    return pick(
+        load._replace(backlog=room, accept="turn", accept_us=math.ceil(serving_us / load.connects)),
+        load._replace(depth=room, rate=int(1e6 * load.connects / serving_us)))
+
+
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
          "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst,
-         "x": draw_busy_jump}
+         "x": draw_busy_jump, "h": draw_host_incast}
+# Before the name of a load, this makes its clients separate hosts.
+SEPARATE = "separate:"
 
 
 def find(name: str) -> Load:
+    if name.startswith(SEPARATE):
+        return find(name.removeprefix(SEPARATE))._replace(separate=1)
     if name in BY_NAME:
         return BY_NAME[name]
     kind = name.rstrip(string.digits)

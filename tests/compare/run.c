@@ -30,6 +30,9 @@ PARAMETER(known, uint);
 PARAMETER(gap_us, uint);
 PARAMETER(patience_ms, uint);
 PARAMETER(teardown, charp);
+PARAMETER(separate, bool);
+PARAMETER(skew_us, uint);
+PARAMETER(think_us, uint);
 PARAMETER(past_loss, uint);
 PARAMETER(first_rtt_us, uint);
 PARAMETER(jump_ms, uint);
@@ -154,6 +157,18 @@ static int run_steps(void)
 	return quiet_at ? 0 : -ETIMEDOUT;
 }
 
+/* Each connect of a separate host starts the next, since that must wait for its CPU. */
+static void connect_on_own_cpu(struct step *step)
+{
+	struct connect *connect = container_of(step, struct connect, step);
+	ktime_t free_at = ktime_add_us(cpus_run(client_connect, step), load.think_us);
+
+	if (connect->number + load.clients >= load.connects)
+		return;
+	step_at(&client_agenda, &connect[load.clients].step,
+		max(free_at, connect[load.clients].planned), connect_on_own_cpu);
+}
+
 static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktime_t time)
 {
 	struct connect *connect = &connects[number];
@@ -165,7 +180,13 @@ static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktim
 	if (is_measured(connect))
 		servers_expect(connect);
 	atomic_inc(&tally.unsettled);
-	step_at(&client_agenda, &connect->step, time, client_connect);
+	connect->planned = time;
+	if (!load.separate || !is_measured(connect))
+		step_at(&client_agenda, &connect->step, time, client_connect);
+	else if (number < load.clients)
+		step_at(&client_agenda, &connect->step,
+			ktime_add_us(time, dice(connect, DICE_SKEW, load.skew_us + 1)),
+			connect_on_own_cpu);
 }
 
 /*
@@ -244,7 +265,12 @@ static int run_load(void)
 		return PTR_ERR(thread);
 	/* A late request may still wake it after it has stopped. */
 	server_agenda.thread = get_task_struct(thread);
-	err = connect_all() ?: tear_down();
+	err = load.separate ? cpus_separate() : 0;
+	if (!err) {
+		err = connect_all() ?: tear_down();
+		if (load.separate)
+			cpus_join();
+	}
 	kthread_stop(thread);
 	return err;
 }

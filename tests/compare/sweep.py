@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from judge import RUNS_IN_DOUBT, Run, Verdict, is_in_doubt, judge, judge_gain, runs_of
-from loads import BY_NAME, DRAWS, GAINS, LARGE, NAMED, Load, find
+from loads import BY_NAME, DRAWS, GAINS, LARGE, NAMED, SEPARATE, Load, find
 
 WORST_SHOWN = 3
 COUNTS = ("failed", "packets", "requests")
@@ -20,7 +20,10 @@ COUNTS = ("failed", "packets", "requests")
 def expand(words: list[str]) -> Iterator[str]:
     for word in words:
         seeds = re.fullmatch(rf"({'|'.join(DRAWS)})(\d+)(?:-(\d+))?", word)
-        if word == "named":
+        if word.startswith(SEPARATE):
+            names = expand([word.removeprefix(SEPARATE)])
+            yield from (SEPARATE + name for name in names if find(name).clients > 1)
+        elif word == "named":
             yield from NAMED
         elif word == "large":
             yield from LARGE
