@@ -292,8 +292,22 @@ static u64 cm_repair_overtaken_only(struct cm_repair *repair, u64 now)
 }
 
 /*
- * The tail of a burst was pending when the latest answer came, and that showed how long the
- * queue was. If many hosts have joined one together, only the first eighth of them see it
+ * For a message that has not been overtaken: how long the queue before it was at the latest
+ * answer, and has had to grow since. Another peer's answer says nothing of a later message,
+ * which may have taken a slower link.
+ */
+static u64 cm_entry_queue_span(const struct cm_repair_entry *entry)
+{
+	const struct cm_repair *repair = cm_repair_of(entry->peer);
+
+	if (entry->first_sent < repair->answered_at)
+		return repair->answered_at - repair->answered_sent;
+	return entry->first_sent - entry->peer->answered_sent;
+}
+
+/*
+ * The tail of a burst was sent before the latest answer or soon after, and that showed how long
+ * the queue was. If many hosts have joined one together, only the first eighth of them see it
  * grow eightfold. So after that long even a quiet port may probe. Returns when to look again.
  */
 static u64 cm_repair_probe_tail(struct cm_repair *repair, u64 now)
@@ -307,11 +321,10 @@ static u64 cm_repair_probe_tail(struct cm_repair *repair, u64 now)
 		return CM_NEVER;
 	for (node = rb_last(&repair->queue.rb_root); node; node = rb_prev(node)) {
 		entry = cm_entry_of(node);
-		if (entry->first_sent >= repair->answered_at || cm_entry_is_overtaken(entry))
+		if (cm_entry_is_overtaken(entry))
 			continue;
 		since = max3(entry->last_sent, repair->answered_at, repair->probed_at);
-		when = since + CM_QUEUE_GROWTH * (repair->answered_at - repair->answered_sent);
-		when = max(when, entry->due);
+		when = max(since + CM_QUEUE_GROWTH * cm_entry_queue_span(entry), entry->due);
 		if (now >= when)
 			return min(next, cm_repair_probe(repair, entry, false, now));
 		next = min(next, when);

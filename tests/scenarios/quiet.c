@@ -6,6 +6,8 @@
 #define CROWD			64
 /* Half of the time-out of a port that has measured no round trip. */
 #define PROBE_MS		100
+/* Eight times this is past a regular copy, but a busy port stays busy for longer. */
+#define ANSWER_AGE_MS		750
 
 /* On a port with no past but so many prompt answers. */
 static struct scenario *after_answers(struct scenario *s, unsigned int answers)
@@ -13,6 +15,7 @@ static struct scenario *after_answers(struct scenario *s, unsigned int answers)
 	s = on_new_device(s, NULL);
 	while (answers--)
 		reach(another(s), ACTIVE);
+	msleep(ANSWER_AGE_MS);
 	admin_set_param(s->test, "fast_retry", 1);
 	admin_set_param(s->test, "quiet_probe_ms", UINT_MAX);
 	return s;
@@ -43,7 +46,13 @@ SCENARIO(quiet_port_sends_only_regular_copies, IDLE, IB | ROCE | OURS)
 
 	for (i = 0; i < ARRAY_SIZE(stages); i++) {
 		s = after_answers(s, 1);
-		reach(s, stages[i]);
+		if (stages[i] == DREQ_SENT) {
+			reach(s, ACTIVE);
+			msleep(ANSWER_AGE_MS);
+			proceed(s, DREQ_SENT);
+		} else {
+			reach(s, stages[i]);
+		}
 		peer_gets_again(s, RETRIES, interval_ms(s));
 		destroy(s);
 		peer_discards(s, 0);
@@ -87,6 +96,7 @@ SCENARIO(quiet_port_repairs_past_a_req_that_is_only_late, IDLE, IB | OURS)
 	set_ends(slow, s->port, s->peer2);
 	reach(slow, REQ_SENT);
 	reach(another(s), ACTIVE);
+	quiet_for(s, 150);
 	late = another(s);
 	reach(late, REQ_SENT);
 	copy = peer_next(s, REQ, ACTIVE_INTERVAL / 2);
@@ -113,6 +123,25 @@ SCENARIO(quiet_port_probes_a_tail_after_8_times_the_delay_before_it, IDLE, IB | 
 	quiet_for(s, 7 * 50);
 	ok(s, !peer_next(s, REQ, 4 * 50));
 	stop_watching(s);
+}
+
+SCENARIO(quiet_port_probes_after_8_times_the_age_of_its_peers_answer, IDLE, IB | ROCE | OURS)
+{
+	s = after_answers(s, 0);
+	reach(another(s), ACTIVE);
+	quiet_for(s, 200);
+	reach(s, REQ_SENT);
+	quiet_for(s, 7 * 200);
+	ok(s, !peer_next(s, REQ, 4 * 200));
+	stop_watching(s);
+}
+
+SCENARIO(answer_earns_no_probe_for_a_later_req_to_another_peer, IDLE, IB | OURS)
+{
+	s = after_answers(s, 0);
+	reach(another(s), ACTIVE);
+	set_ends(s, s->port, s->peer2);
+	next_req_has_none(s);
 }
 
 SCENARIO(quiet_port_repairs_an_overtaken_req_before_it_probes_a_tail, IDLE, IB | OURS)
@@ -175,7 +204,7 @@ SCENARIO(port_with_too_few_answers_is_quiet, IDLE, IB | OURS)
 SCENARIO(busy_port_is_quiet_after_a_second, IDLE, IB | OURS)
 {
 	s = after_answers(s, ANSWERS_TO_BE_BUSY);
-	msleep(MSEC_PER_SEC);
+	msleep(MSEC_PER_SEC - ANSWER_AGE_MS);
 	next_req_has_none(s);
 }
 
