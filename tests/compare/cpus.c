@@ -45,27 +45,67 @@ int cpus_separate(void)
 	err = clocksource_register_khz(&slow_clock, SPEED_UP * NSEC_PER_MSEC);
 	if (err)
 		unregister_kprobe(&slow_timer);
+	else
+		preempt_notifier_inc();
 	return err;
 }
 
 void cpus_join(void)
 {
+	preempt_notifier_dec();
 	clocksource_unregister(&slow_clock);
 	unregister_kprobe(&slow_timer);
 }
 
-/* Runs the step, and returns when a CPU of its own would have finished it. */
-ktime_t cpus_run(void (*run)(struct step *step), struct step *step)
-{
-	ktime_t start;
-	u64 cost;
+/* Counts a thread's instructions, but not while it sleeps or another has the CPU. */
+struct meter {
+	struct preempt_notifier notifier;
+	u64 count;
+};
 
-	/* At the wire's priority no other thread can add its instructions to the count. */
-	sched_set_fifo(current);
-	start = ktime_get();
-	cost = rdtsc();
-	run(step);
-	cost = rdtsc() - cost;
-	sched_set_normal(current, 0);
-	return ktime_add_ns(start, cost);
+static void meter_start(struct preempt_notifier *notifier, int cpu)
+{
+	container_of(notifier, struct meter, notifier)->count -= rdtsc();
+}
+
+static void meter_stop(struct preempt_notifier *notifier, struct task_struct *next)
+{
+	container_of(notifier, struct meter, notifier)->count += rdtsc();
+}
+
+/* Returns the nanoseconds of CPU time that it would have taken. */
+static u64 connect_metered(struct connect *connect)
+{
+	static struct preempt_ops ops = { meter_start, meter_stop };
+	struct meter meter = {};
+
+	preempt_notifier_init(&meter.notifier, &ops);
+	scoped_guard(preempt) {
+		preempt_notifier_register(&meter.notifier);
+		meter_start(&meter.notifier, 0);
+	}
+	client_connect(&connect->step);
+	scoped_guard(preempt) {
+		meter_stop(&meter.notifier, NULL);
+		preempt_notifier_unregister(&meter.notifier);
+	}
+	return meter.count;
+}
+
+/* The thread of one client, which is given its first connect. */
+int cpus_run_client(void *first)
+{
+	struct connect *connect = first;
+	ktime_t due = ktime_add_us(connect->planned, dice(connect, DICE_SKEW, load.skew_us + 1));
+
+	for (; connect < connects + load.connects; connect += load.clients) {
+		u64 cost;
+
+		due = max(due, connect->planned);
+		set_current_state(TASK_IDLE);
+		schedule_hrtimeout(&due, HRTIMER_MODE_ABS);
+		cost = connect_metered(connect);
+		due = ktime_add_us(ktime_add_ns(ktime_get(), cost), load.think_us);
+	}
+	return 0;
 }

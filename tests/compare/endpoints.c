@@ -91,6 +91,8 @@ static bool request_admit(struct request *request)
 
 	guard(preempt)();
 	tally.requests += measured;
+	if (measured)
+		tally.backlog = max(tally.backlog, peer->unanswered + 1);
 	if (measured && load.backlog && peer->unanswered >= load.backlog) {
 		tally.lost++;
 		return false;

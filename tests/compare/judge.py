@@ -21,6 +21,8 @@ class Run(NamedTuple):
     packets: int
     lost: int
     requests: int
+    depth_needed: int
+    backlog_needed: int
     hosts_of_ours: int
     both_ends_us: int
     latencies_us: list[int]

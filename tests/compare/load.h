@@ -113,6 +113,8 @@ static inline unsigned int earlier_round(void)
 struct tally {
 	ktime_t start, last_change;
 	unsigned int packets, lost, requests;
+	/* The least depth and backlog that would have lost nothing before the teardown. */
+	unsigned int depth, backlog;
 	atomic_t unsettled;		/* endpoints that still await an answer or owe one */
 };
 
@@ -130,7 +132,7 @@ u32 dice(const struct connect *connect, u32 purpose, u32 sides);
 /* cpus.c */
 int cpus_separate(void);
 void cpus_join(void);
-ktime_t cpus_run(void (*run)(struct step *step), struct step *step);
+int cpus_run_client(void *first);
 
 /* wire.c */
 int host_create(struct host *host, unsigned int index, bool is_server);

@@ -108,6 +108,8 @@ LONGEST_SERVICE_US = {"turn": 200_000_000, "handler": 10_000_000}
 LONGEST_ARRIVAL_US = 30_000_000
 # About how long stock takes to make an ID and send its REQ.
 STOCK_CALL_US = 12
+# As a depth or a backlog: the least with which stock's connects lose nothing on that kernel.
+JUST_ENOUGH = -1
 
 
 def draw(seed: int) -> Load:
@@ -305,10 +307,16 @@ def draw_host_incast(seed: int) -> Load:
         load._replace(depth=room, rate=int(1e6 * load.connects / serving_us)))
 
 
+def draw_exact_fit(seed: int) -> Load:
+    """The same with not one place to spare for stock, so that to be any faster is to lose."""
+    load = draw_host_incast(seed)
+    return load._replace(depth=JUST_ENOUGH) if load.depth else load._replace(backlog=JUST_ENOUGH)
+
+
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
          "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst,
-         "x": draw_busy_jump, "h": draw_host_incast}
+         "x": draw_busy_jump, "h": draw_host_incast, "e": draw_exact_fit}
 # Before the name of a load, this makes its clients separate hosts.
 SEPARATE = "separate:"
 

@@ -157,18 +157,6 @@ static int run_steps(void)
 	return quiet_at ? 0 : -ETIMEDOUT;
 }
 
-/* Each connect of a separate host starts the next, since that must wait for its CPU. */
-static void connect_on_own_cpu(struct step *step)
-{
-	struct connect *connect = container_of(step, struct connect, step);
-	ktime_t free_at = ktime_add_us(cpus_run(client_connect, step), load.think_us);
-
-	if (connect->number + load.clients >= load.connects)
-		return;
-	step_at(&client_agenda, &connect[load.clients].step,
-		max(free_at, connect[load.clients].planned), connect_on_own_cpu);
-}
-
 static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktime_t time)
 {
 	struct connect *connect = &connects[number];
@@ -183,10 +171,6 @@ static void plan(unsigned int number, unsigned int turn, unsigned int peer, ktim
 	connect->planned = time;
 	if (!load.separate || !is_measured(connect))
 		step_at(&client_agenda, &connect->step, time, client_connect);
-	else if (number < load.clients)
-		step_at(&client_agenda, &connect->step,
-			ktime_add_us(time, dice(connect, DICE_SKEW, load.skew_us + 1)),
-			connect_on_own_cpu);
 }
 
 /*
@@ -219,6 +203,8 @@ static int connect_all(void)
 	for (i = 0; i < load.connects; i++)
 		plan(i, i, load.peers - 1 - i % load.peers,
 		     ktime_add_us(tally.start, (u64)i * load.gap_us));
+	for (i = 0; load.separate && i < min(load.clients, load.connects) && !err; i++)
+		err = PTR_ERR_OR_ZERO(kthread_run(cpus_run_client, &connects[i], "ibcm_client"));
 	return err ?: run_steps();
 }
 
@@ -302,8 +288,9 @@ static int figures_show(struct seq_file *seq, void *unused)
 		failed += !c->was_refused && !(c->is_up && c->was_confirmed);
 	for (i = 0; i < MAX_HOSTS; i++)
 		ours += (clients[i].cm == &twin_calls) + (servers[i].cm == &twin_calls);
-	seq_printf(seq, "%u %u %u %u %u %lld", failed, final->packets, final->lost, final->requests,
-		   ours, max(ktime_us_delta(final->last_change, final->start), 0));
+	seq_printf(seq, "%u %u %u %u %u %u %u %lld", failed, final->packets, final->lost,
+		   final->requests, final->depth, final->backlog, ours,
+		   max(ktime_us_delta(final->last_change, final->start), 0));
 	for (c = connects; c < connects + load.connects; c++)
 		if (c->is_up || c->was_refused)
 			seq_printf(seq, " %lld %lld", ktime_us_delta(c->ended, c->started),

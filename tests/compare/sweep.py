@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""usage: sweep.py plan|plan-more|report DIRECTORY LOAD...
+"""usage: sweep.py plan-trials|plan|plan-more|report DIRECTORY LOAD...
 
-plan       Write the runs that the guest is to make to DIRECTORY/plan.
-plan-more  Write further ones, for the loads that those runs have left in doubt.
-report     Judge all the runs, which are in DIRECTORY/figures.
+plan-trials  Write to DIRECTORY/plan the runs that show how much room stock needs.
+plan         Write the runs of the loads themselves.
+plan-more    Write further ones, for the loads that those runs have left in doubt.
+report       Judge all the runs, which are in DIRECTORY/figures.
 """
 import re
 import sys
@@ -11,8 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from judge import RUNS_IN_DOUBT, Run, Verdict, is_in_doubt, judge, judge_gain, runs_of
-from loads import BY_NAME, DRAWS, GAINS, LARGE, NAMED, SEPARATE, Load, find
+from loads import BY_NAME, DRAWS, GAINS, JUST_ENOUGH, LARGE, NAMED, SEPARATE, Load, find
 
+STAGES = ("plan-trials", "plan", "plan-more")
 WORST_SHOWN = 3
 COUNTS = ("failed", "packets", "requests")
 
@@ -51,10 +53,28 @@ def read_figures(directory: Path) -> dict[str, Run]:
     runs = {}
     for line in path.read_text().splitlines() if path.exists() else []:
         words, numbers = line.split(":")
-        failed, packets, lost, requests, hosts, both_ends, *times = map(int, numbers.split())
-        runs[words] = Run(failed, packets, lost, requests, hosts, both_ends,
+        (failed, packets, lost, requests, depth, backlog, hosts, both_ends,
+         *times) = map(int, numbers.split())
+        runs[words] = Run(failed, packets, lost, requests, depth, backlog, hosts, both_ends,
                           times[::2], times[1::2])
     return runs
+
+
+def trials(load: Load) -> list[str]:
+    """The runs of stock with room to spare, which show how much it needs."""
+    if JUST_ENOUGH not in (load.depth, load.backlog):
+        return []
+    return parameters(on_stock(load)._replace(depth=0, backlog=0), range(runs_of(load)))
+
+
+def fitted(figures: dict[str, Run], name: str) -> Load:
+    load = find(name)
+    runs = [figures[words] for words in trials(load)]
+    if load.depth == JUST_ENOUGH:
+        return load._replace(depth=max(run.depth_needed for run in runs))
+    if load.backlog == JUST_ENOUGH:
+        return load._replace(backlog=max(run.backlog_needed for run in runs))
+    return load
 
 
 def outcomes(figures: dict[str, Run], load: Load, count: int) -> tuple[list[Run], list[Run]]:
@@ -69,11 +89,16 @@ def runs_needed(figures: dict[str, Run], load: Load) -> int:
     return RUNS_IN_DOUBT if is_in_doubt(load, *outcomes(figures, load, count)) else count
 
 
-def plan(directory: Path, names: list[str], more: bool) -> None:
+def plan(directory: Path, names: list[str], stage: str) -> None:
     known = read_figures(directory)
     lines: list[str] = []
-    for load in map(find, names):
-        runs = range(runs_of(load), runs_needed(known, load)) if more else range(runs_of(load))
+    for name in names:
+        if stage == "plan-trials":
+            lines += [words for words in trials(find(name)) if words not in known]
+            continue
+        load = fitted(known, name)
+        runs = (range(runs_of(load)) if stage == "plan" else
+                range(runs_of(load), runs_needed(known, load)))
         lines += [words for words in parameters(on_stock(load), runs) if words not in known]
         lines += parameters(load, runs)
     (directory / "plan").write_text("".join(f"{line}\n" for line in lines))
@@ -94,7 +119,7 @@ def report(directory: Path, names: list[str]) -> bool:
     verdicts: list[tuple[Verdict, str]] = []
     print(f"\nLinux {kernel}")
     for name in names:
-        load = find(name)
+        load = fitted(figures, name)
         stock, ours = outcomes(figures, load, runs_needed(figures, load))
         own = judge(load, stock, ours)
         if name in GAINS:
@@ -105,7 +130,7 @@ def report(directory: Path, names: list[str]) -> bool:
             print(f"  {name} was in doubt, and is judged by {len(ours)} runs")
         verdicts += [(verdict, name) for verdict in own]
     if len(names) == 1:
-        print(" ", find(names[0]))
+        print(" ", fitted(figures, names[0]))
 
     print("Nearest to each limit, and all that are past it")
     verdicts.sort(key=lambda pair: (pair[0].measure, -pair[0].share))
@@ -121,7 +146,7 @@ def report(directory: Path, names: list[str]) -> bool:
 
 if __name__ == "__main__":
     command, folder, *arguments = sys.argv[1:]
-    if command in ("plan", "plan-more"):
-        plan(Path(folder), list(expand(arguments)), more=command == "plan-more")
+    if command in STAGES:
+        plan(Path(folder), list(expand(arguments)), command)
     else:
         sys.exit(not report(Path(folder), list(expand(arguments))))

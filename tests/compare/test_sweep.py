@@ -15,13 +15,13 @@ def sweep_with(stock, ours):
     """Given the microseconds of each run, whether the rule holds, and by how many runs."""
     with tempfile.TemporaryDirectory() as folder:
         directory = Path(folder)
-        for more in False, True:
-            sweep.plan(directory, [LOAD], more)
+        for stage in sweep.STAGES:
+            sweep.plan(directory, [LOAD], stage)
             with open(directory / "figures", "a") as figures:
                 for words in (directory / "plan").read_text().splitlines():
                     times = ours if "client=ours" in words else stock
                     us = times[int(words.rpartition("=")[2]) - 1]
-                    print(f"{words}:0 20000 0 4000 1 {us}", *[us] * 8000, file=figures)
+                    print(f"{words}:0 20000 0 4000 0 0 1 {us}", *[us] * 8000, file=figures)
         return sweep.report(directory, [LOAD]), len(sweep.read_figures(directory)) // 2
 
 

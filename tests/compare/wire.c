@@ -42,6 +42,8 @@ static ktime_t cross(struct connect *connect, const struct fabric_packet *packet
 	if (dice(connect, (type + 1) << 16 | connect->sent[type]++, 1000000) < load.loss_ppm)
 		return 0;
 	*empty_at = max(*empty_at, now);
+	if (load.rate && wire_type(packet) != DREQ && wire_type(packet) != DREP)
+		tally.depth = max_t(u64, tally.depth, DIV_ROUND_UP(*empty_at - now, service_ns) + 1);
 	if (load.depth && *empty_at - now > (load.depth - 1) * service_ns)
 		return 0;
 	*empty_at += service_ns;
