@@ -173,7 +173,8 @@ static int cm_begin_with_path(struct cm_device *dev, union cm_msg *msg, enum cm_
  * @param: The request. Its paths start from the ID's device.
  *
  * In a burst of REQs to one peer, it may be sent a little after the call returns.
- * When several ports start a burst together, the call may wait up to 96 ms for its turn.
+ * Early in a burst the call may sleep: briefly if the peer may be distant, and for up
+ * to 96 ms if several ports start together.
  *
  * Context: Process context. May sleep.
  * Return: 0; or, with nothing changed and no event to come, -EINVAL or the

@@ -135,7 +135,7 @@ int cm_active_req(struct cm_conn *conn, union cm_msg *msg, struct ib_cm_req_para
 		cm_active_release(&setup);
 		return cm_active_error(err);
 	}
-	cm_turns_wait(&cm_addr_port(&setup.addr)->turns);
+	cm_turns_wait(cm_addr_port(&setup.addr));
 	return cm_active_error(cm_active_start(conn, &setup, msg, CM_CALL_REQ));
 }
 

@@ -10,6 +10,8 @@
  * The gaps shrink as more REQs wait, so that none waits for longer than CM_SPREAD_MAX, or
  * an eighth of a distant peer's round trip. They are far below a jiffy, hence the hrtimer.
  */
+#include <linux/random.h>
+
 #include "base/work.h"
 #include "cm_compat.h"
 #include "diag/params.h"
@@ -24,6 +26,8 @@
 /* Most peers that have yet to be measured will prove to be near, so they get short gaps. */
 #define CM_SPREAD_REQS_UNKNOWN	512U
 #define CM_SPREAD_REQS_NEAR	1024U
+/* In microseconds, with the jitter and the rounding of the clock. */
+#define CM_SPREAD_NEAR_GAP_MAX	(CM_SPREAD_MAX * 9 / 8 / CM_SPREAD_REQS_NEAR + 2)
 /* The timer fires no more often than this, and the worker yields after a batch. */
 #define CM_SPREAD_TICK_NS	50000
 #define CM_SPREAD_BATCH		32
@@ -38,17 +42,30 @@ static bool cm_spread_is_near(const struct cm_peer *peer)
 	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
 }
 
-/* The gap to leave after a REQ to @peer. */
+/* Whether the port awaits an answer, and is not known to be near its peers. */
+bool cm_spread_awaits_far_peer(struct cm_spread *spread)
+{
+	struct cm_repair *repair = cm_spread_repair(spread);
+	bool awaits;
+
+	spin_lock_irq(&repair->lock);
+	awaits = repair->budget.pending && (!repair->rtt.mean || repair->rtt.mean >= CM_SPREAD_NEAR);
+	spin_unlock_irq(&repair->lock);
+	return awaits;
+}
+
+/* The gap to leave after a REQ to @peer. It varies by an eighth, or hosts would keep in step. */
 static u32 cm_spread_gap_ns(const struct cm_spread *spread, const struct cm_peer *peer)
 {
-	u32 rtt = cm_peer_rtt(peer)->mean, span = CM_SPREAD_MAX;
+	u32 rtt = cm_peer_rtt(peer)->mean, span = CM_SPREAD_MAX, gap;
 	unsigned int reqs = rtt ? CM_SPREAD_REQS_NEAR : CM_SPREAD_REQS_UNKNOWN;
 
 	if (rtt >= CM_SPREAD_NEAR) {
 		span = min(rtt / CM_SPREAD_PARTS_OF_RTT, span);
 		reqs = CM_SPREAD_REQS;
 	}
-	return span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+	gap = span * NSEC_PER_USEC / max(spread->most_waiting, reqs);
+	return gap - gap / 8 + gap / 4 * get_random_u8() / U8_MAX;
 }
 
 /* Whether a REQ that joined the list now would wait for a gap that is meant for a distant peer. */
@@ -59,7 +76,7 @@ static bool cm_spread_is_slow(struct cm_spread *spread, u64 now)
 	first = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (first)
 		return !cm_spread_is_near(first->peer);
-	return spread->next_ns > (now + CM_SPREAD_MAX / CM_SPREAD_REQS_NEAR + 1) * NSEC_PER_USEC;
+	return spread->next_ns > (now + CM_SPREAD_NEAR_GAP_MAX) * NSEC_PER_USEC;
 }
 
 void cm_spread_unlist(struct cm_repair_entry *req)

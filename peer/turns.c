@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Makes a host's ports take turns with the first REQs that they send after a pause.
+ * Keeps the callers of a port's first REQs after a pause from going faster than on stock.
  *
- * A host's ports often lead to the same link or server. Together they can send faster than
- * stock does, and so overflow a short queue or backlog that stock's burst fits through. A port
- * with so few messages may not repair that before the regular copy, seconds later.
+ * A faster burst can overflow a short queue or backlog that stock's fits through. A port with so
+ * few messages may not repair that before the regular copy, seconds later, and far away even a
+ * prompt repair takes longer than the whole burst did.
  *
- * The caller sleeps until its turn. If the REQs were queued instead, it would make all the rest
- * meanwhile, and they would be an even larger burst when the turns ended. A port never waits
- * for itself, so this does nothing on a host that uses only one.
+ * A host's ports often lead to the same link or server, so they take turns. Separate hosts cannot,
+ * so a caller is also held a little for each REQ that joins others on their way to a distant peer.
+ * The gaps of spread.c do not do that, since they leave a caller that is slower than they are alone.
+ *
+ * The caller sleeps. If the REQs were queued instead, it would make all the rest meanwhile, and
+ * they would be an even larger burst when the turns ended.
  */
 #include <linux/delay.h>
 #include <linux/jiffies.h>
@@ -17,13 +20,14 @@
 
 #include "base/work.h"
 #include "diag/params.h"
-#include "peer/turns.h"
-#include "proto/budget.h"
+#include "peer/peer.h"
 
-/* These two are in microseconds. The turns of a burst end so long after its start. */
+/* These three are in microseconds. No caller waits beyond so long after the start of a burst. */
 #define CM_TURNS_SPAN	96000
 /* A burst is over when no port has asked for a turn for so long. */
 #define CM_TURNS_PAUSE	16000
+/* Stock's call takes up to about 10 us longer than ours, and the rest is for the REQs after these. */
+#define CM_TURNS_HOLD	32
 
 /* Covers the three below. It is taken with no other lock held, and only in process context. */
 static DEFINE_SPINLOCK(cm_turns_lock);
@@ -32,40 +36,47 @@ static u64 cm_turns_deadline;
 static u64 cm_turns_latest;
 static const struct cm_turns *cm_turns_owner;
 
-/* How long the caller must wait, in microseconds. */
-static u32 cm_turns_book(const struct cm_turns *turns, u32 length)
+/* How long the caller must wait. With a @length of 0 it takes no turn, but may still be held. */
+static u32 cm_turns_book(const struct cm_turns *turns, u32 length, u32 hold)
 {
 	u64 now, turn;
 
+	lockdep_assert_irqs_enabled();
 	spin_lock(&cm_turns_lock);
 	now = cm_now();
-	turn = cm_turns_latest;
-	if (now >= turn + CM_TURNS_PAUSE)
+	turn = now;
+	if (now >= cm_turns_latest + CM_TURNS_PAUSE)
 		cm_turns_deadline = now + CM_TURNS_SPAN;
-	else if (cm_turns_owner != turns)
-		turn += length;
+	else if (length)
+		turn = cm_turns_latest + (cm_turns_owner == turns ? 0 : length);
 	turn = max(now, min(turn, cm_turns_deadline));
-	cm_turns_latest = turn;
-	cm_turns_owner = turns;
+	if (turn >= cm_turns_latest) {
+		cm_turns_latest = turn;
+		cm_turns_owner = turns;
+	}
+	turn = max(turn, min(now + hold, cm_turns_deadline));
 	spin_unlock(&cm_turns_lock);
 	return turn - now;
 }
 
 /* Before each REQ. Callers that race at the end of a pause give the port a few turns more. */
-void cm_turns_wait(struct cm_turns *turns)
+void cm_turns_wait(struct cm_port *port)
 {
-	u32 length = cm_param(port_turn_us), wait;
+	struct cm_turns *turns = &port->turns;
+	u32 length, hold, wait;
 
 	might_sleep();
 	if (time_is_before_eq_jiffies(READ_ONCE(turns->idle_at)))
 		atomic_set(&turns->left, CM_CROWD);
 	WRITE_ONCE(turns->idle_at, jiffies + usecs_to_jiffies(CM_RTT_FRESH));
-	if (atomic_dec_if_positive(&turns->left) < 0 || !length || !cm_param(max_window))
+	if (atomic_dec_if_positive(&turns->left) < 0 || !cm_param(max_window))
 		return;
-	/* A work item would hold up others. All of rdma_cm's users share one ordered queue. */
-	if (current_work())
+	/* A work item would hold up others for too long. All of rdma_cm's users share one queue. */
+	length = current_work() ? 0 : cm_param(port_turn_us);
+	hold = cm_spread_awaits_far_peer(&port->spread) ? CM_TURNS_HOLD : 0;
+	if (!length && !hold)
 		return;
-	wait = cm_turns_book(turns, length);
+	wait = cm_turns_book(turns, length, hold);
 	if (wait)
 		usleep_range(wait, wait);
 }

@@ -5,6 +5,8 @@
 
 #include <linux/atomic.h>
 
+struct cm_port;
+
 /* One for each port. */
 struct cm_turns {
 	atomic_t left;			/* of the REQs that take one */
@@ -12,6 +14,6 @@ struct cm_turns {
 };
 
 void cm_turns_init(struct cm_turns *turns);
-void cm_turns_wait(struct cm_turns *turns);
+void cm_turns_wait(struct cm_port *port);
 
 #endif /* CM_TURNS_H */

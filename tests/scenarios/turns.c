@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The turns that a host's ports take with their first REQs. */
+/* The turns that a host's ports take with their first REQs, and the holds for distant peers. */
 #include "scenario.h"
 
 /* This kernel takes longer over a REQ than the default turn lasts. */
@@ -7,6 +7,7 @@
 #define SPAN_MS		96
 #define FIRST_REQS	64
 #define FEW		8
+#define DISTANT_MS	20
 /* For so few REQs that do not wait. */
 #define PROMPT_MS	(2 * TURN_MS)
 
@@ -100,4 +101,70 @@ SCENARIO(either_parameter_turns_the_turns_off, IDLE, IB | OURS)
 	admin_set_param(s->test, "max_window", FIRST_REQS);
 	admin_set_param(s->test, "port_turn_us", 0);
 	check_range(s, connect_ms(s, second, FEW), 0, PROMPT_MS);
+}
+
+/* In how many of so many calls the caller sleeps. A hold is too short to be timed on this kernel. */
+static unsigned int count_holds(struct scenario *s, unsigned int calls)
+{
+	unsigned long before;
+	unsigned int holds = 0;
+	struct scenario *next;
+
+	while (calls--) {
+		next = another(s);
+		before = current->nvcsw;
+		ok(s, ib_send_cm_req(next->id, &next->req));
+		holds += current->nvcsw != before;
+	}
+	return holds;
+}
+
+/* On a new port whose one answer has taken so long. */
+static struct scenario *with_round_trip(struct scenario *s, unsigned int ms)
+{
+	s = on_new_device(s, NULL);
+	reach(s, REQ_SENT);
+	fsleep(ms * USEC_PER_MSEC);
+	proceed(s, ACTIVE);
+	stop_watching(s);
+	msleep(SPAN_MS);
+	return s;
+}
+
+SCENARIO(caller_is_held_for_each_req_that_joins_others_to_a_distant_peer, IDLE, IB | OURS)
+{
+	s = with_round_trip(s, DISTANT_MS);
+	check(s, count_holds(s, 1), 0);
+	check(s, count_holds(s, FEW), FEW);
+}
+
+SCENARIO(caller_is_held_for_a_peer_that_may_be_distant, IDLE, IB | OURS)
+{
+	two_idle_ports(&s);
+	connect_another(s);
+	check(s, count_holds(s, FEW), FEW);
+}
+
+SCENARIO(caller_is_not_held_for_a_near_peer, IDLE, IB | OURS)
+{
+	s = with_round_trip(s, 0);
+	check(s, count_holds(s, FEW), 0);
+}
+
+SCENARIO(holds_end_with_the_turns, IDLE, IB | OURS)
+{
+	unsigned int ms;
+
+	s = with_round_trip(s, DISTANT_MS);
+	for (ms = 0; ms < SPAN_MS; ms += TURN_MS / 2) {
+		count_holds(s, 1);
+		usleep_range(TURN_MS / 2 * USEC_PER_MSEC, TURN_MS / 2 * USEC_PER_MSEC);
+	}
+	check(s, count_holds(s, FEW), 0);
+
+	msleep(SPAN_MS);
+	check(s, count_holds(s, FEW), FEW);
+	connect_ms(s, s, FIRST_REQS);
+	msleep(SPAN_MS);
+	check(s, count_holds(s, FEW), 0);
 }
