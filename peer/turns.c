@@ -22,7 +22,7 @@
 #include "diag/params.h"
 #include "peer/peer.h"
 
-/* These three are in microseconds. No caller waits beyond so long after the start of a burst. */
+/* These three are in microseconds. The turns of a burst end so long after its start. */
 #define CM_TURNS_SPAN	96000
 /* A burst is over when no port has asked for a turn for so long. */
 #define CM_TURNS_PAUSE	16000
@@ -36,7 +36,7 @@ static u64 cm_turns_deadline;
 static u64 cm_turns_latest;
 static const struct cm_turns *cm_turns_owner;
 
-/* How long the caller must wait. With a @length of 0 it takes no turn, but may still be held. */
+/* How long the caller must wait. Its @hold ends with the turns, or many ports' would add up. */
 static u32 cm_turns_book(const struct cm_turns *turns, u32 length, u32 hold)
 {
 	u64 now, turn;
@@ -44,41 +44,50 @@ static u32 cm_turns_book(const struct cm_turns *turns, u32 length, u32 hold)
 	lockdep_assert_irqs_enabled();
 	spin_lock(&cm_turns_lock);
 	now = cm_now();
-	turn = now;
-	if (now >= cm_turns_latest + CM_TURNS_PAUSE)
+	turn = cm_turns_latest;
+	if (now >= turn + CM_TURNS_PAUSE)
 		cm_turns_deadline = now + CM_TURNS_SPAN;
-	else if (length)
-		turn = cm_turns_latest + (cm_turns_owner == turns ? 0 : length);
+	else if (cm_turns_owner != turns)
+		turn += length;
 	turn = max(now, min(turn, cm_turns_deadline));
-	if (turn >= cm_turns_latest) {
-		cm_turns_latest = turn;
-		cm_turns_owner = turns;
-	}
+	cm_turns_latest = turn;
+	cm_turns_owner = turns;
 	turn = max(turn, min(now + hold, cm_turns_deadline));
 	spin_unlock(&cm_turns_lock);
 	return turn - now;
 }
 
+/* On a busy CPU, or without high-resolution timers, one sleep can outlast all of a port's holds. */
+static void cm_turns_sleep(struct cm_turns *turns, u32 wait)
+{
+	u64 due = cm_now() + wait;
+
+	usleep_range(wait, wait);
+	if (cm_now() > due + CM_CROWD * CM_TURNS_HOLD)
+		WRITE_ONCE(turns->overslept, true);
+}
+
 /* Before each REQ. Callers that race at the end of a pause give the port a few turns more. */
 void cm_turns_wait(struct cm_port *port)
 {
+	u32 length = cm_param(port_turn_us), wait = 0;
 	struct cm_turns *turns = &port->turns;
-	u32 length, hold, wait;
 
 	might_sleep();
-	if (time_is_before_eq_jiffies(READ_ONCE(turns->idle_at)))
+	if (time_is_before_eq_jiffies(READ_ONCE(turns->idle_at))) {
 		atomic_set(&turns->left, CM_CROWD);
+		WRITE_ONCE(turns->overslept, false);
+	}
 	WRITE_ONCE(turns->idle_at, jiffies + usecs_to_jiffies(CM_RTT_FRESH));
 	if (atomic_dec_if_positive(&turns->left) < 0 || !cm_param(max_window))
 		return;
+	if (!READ_ONCE(turns->overslept) && cm_spread_awaits_far_peer(&port->spread))
+		wait = CM_TURNS_HOLD;
 	/* A work item would hold up others for too long. All of rdma_cm's users share one queue. */
-	length = current_work() ? 0 : cm_param(port_turn_us);
-	hold = cm_spread_awaits_far_peer(&port->spread) ? CM_TURNS_HOLD : 0;
-	if (!length && !hold)
-		return;
-	wait = cm_turns_book(turns, length, hold);
+	if (length && !current_work())
+		wait = cm_turns_book(turns, length, wait);
 	if (wait)
-		usleep_range(wait, wait);
+		cm_turns_sleep(turns, wait);
 }
 
 void cm_turns_init(struct cm_turns *turns)

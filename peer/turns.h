@@ -10,6 +10,7 @@ struct cm_port;
 /* One for each port. */
 struct cm_turns {
 	atomic_t left;			/* of the REQs that take one */
+	bool overslept;			/* a caller has, so no more are held */
 	unsigned long idle_at;		/* in jiffies: when the pause since its last REQ counts */
 };
 

@@ -168,3 +168,28 @@ SCENARIO(holds_end_with_the_turns, IDLE, IB | OURS)
 	msleep(SPAN_MS);
 	check(s, count_holds(s, FEW), 0);
 }
+
+/* It comes in the middle of a turn, and outlasts that. */
+static enum hrtimer_restart hog_the_cpu(struct hrtimer *timer)
+{
+	mdelay(TURN_MS);
+	return HRTIMER_NORESTART;
+}
+
+SCENARIO(caller_that_is_woken_late_ends_the_holds_until_a_pause, IDLE, IB | OURS)
+{
+	struct scenario *second = two_idle_ports(&s);
+	struct hrtimer timer;
+
+	connect_another(second);
+	connect_another(s);
+	hrtimer_init_on_stack(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+	timer.function = hog_the_cpu;
+	hrtimer_start(&timer, ms_to_ktime(TURN_MS / 2), HRTIMER_MODE_REL_HARD);
+	connect_another(second);
+	hrtimer_cancel(&timer);
+	destroy_hrtimer_on_stack(&timer);
+	check(s, count_holds(second, FEW), 0);
+	msleep(MSEC_PER_SEC);
+	check(s, count_holds(second, FEW), FEW);
+}
