@@ -40,6 +40,7 @@ struct load {
 	unsigned int jump_ms, rtt_us;
 	unsigned int loss_ppm;
 	unsigned int rate, depth;	/* of one queue each way, in packets; 0 for no limit */
+	unsigned int burst;		/* packets that an idle queue passes at once, as a shaper does */
 
 	/*
 	 * Each peer takes @accept_us for a request: in "turn", in "parallel", in parallel
@@ -81,6 +82,7 @@ struct host {
 	unsigned int index;
 	bool is_server;
 	struct consumer listener;
+	struct task_struct *thread;	/* of a separate client */
 };
 
 /* The connects of the load have the numbers from 0, and the earlier ones come after those. */

@@ -6,6 +6,8 @@ import string
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
+# As a depth or a backlog: the least with which stock's connects lose nothing on that kernel.
+JUST_ENOUGH = -1
 
 
 class Load(NamedTuple):
@@ -27,6 +29,7 @@ class Load(NamedTuple):
     loss_ppm: int = 0
     rate: int = 0
     depth: int = 0
+    burst: int = 0
     accept: str = "parallel"
     accept_us: int = 0
     mra: int = 1
@@ -94,7 +97,16 @@ LARGE = {
                            accept_us=30_000, client="stock"),
 }
 
-BY_NAME = NAMED | LARGE
+# Made to break the rule, for "Where the rule ends" in performance.md. They are no part of the sweep.
+LIMITS = {
+    "shaper": Load(200, clients=50, known=1, separate=1, think_us=1000, rate=100, burst=100,
+                   server="stock"),
+    "long_far_fit": Load(2000, clients=2, separate=1, think_us=150, first_rtt_us=400_000,
+                         rtt_us=400_000, accept="turn", accept_us=150, backlog=JUST_ENOUGH,
+                         server="stock"),
+}
+
+BY_NAME = NAMED | LARGE | LIMITS
 
 GAINS = {
     "loss30": Gain("both_ends", times=5),
@@ -108,8 +120,6 @@ LONGEST_SERVICE_US = {"turn": 200_000_000, "handler": 10_000_000}
 LONGEST_ARRIVAL_US = 30_000_000
 # About how long stock takes to make an ID and send its REQ.
 STOCK_CALL_US = 12
-# As a depth or a backlog: the least with which stock's connects lose nothing on that kernel.
-JUST_ENOUGH = -1
 
 
 def draw(seed: int) -> Load:

@@ -40,6 +40,7 @@ PARAMETER(rtt_us, uint);
 PARAMETER(loss_ppm, uint);
 PARAMETER(rate, uint);
 PARAMETER(depth, uint);
+PARAMETER(burst, uint);
 PARAMETER(accept, charp);
 PARAMETER(accept_us, uint);
 PARAMETER(mra, bool);
@@ -188,6 +189,21 @@ static void await_place_on_wheel(void)
 		usleep_range(100, 101);
 }
 
+static int start_clients(void)
+{
+	struct task_struct *thread;
+	unsigned int i;
+
+	for (i = 0; i < load.clients; i++) {
+		thread = kthread_create(cpus_run_client, &connects[i], "ibcm_client");
+		if (IS_ERR(thread))
+			return PTR_ERR(thread);
+		clients[i].thread = get_task_struct(thread);
+		wake_up_process(thread);
+	}
+	return 0;
+}
+
 static int connect_all(void)
 {
 	unsigned int i;
@@ -203,8 +219,8 @@ static int connect_all(void)
 	for (i = 0; i < load.connects; i++)
 		plan(i, i, load.peers - 1 - i % load.peers,
 		     ktime_add_us(tally.start, (u64)i * load.gap_us));
-	for (i = 0; load.separate && i < min(load.clients, load.connects) && !err; i++)
-		err = PTR_ERR_OR_ZERO(kthread_run(cpus_run_client, &connects[i], "ibcm_client"));
+	if (!err && load.separate)
+		err = start_clients();
 	return err ?: run_steps();
 }
 
@@ -266,6 +282,8 @@ static void destroy_hosts(void)
 	unsigned int i;
 
 	wire_cut();
+	for (i = 0; i < MAX_HOSTS && clients[i].thread; i++)
+		kthread_stop_put(clients[i].thread);
 	for (i = 0; i < all_connects; i++)
 		consumer_destroy(&connects[i].consumer);
 	for (i = 0; i < MAX_HOSTS; i++)

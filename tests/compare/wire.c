@@ -35,19 +35,21 @@ static struct connect *connect_of(const struct fabric_packet *packet, bool from_
 static ktime_t cross(struct connect *connect, const struct fabric_packet *packet, bool to_server,
 		     ktime_t now)
 {
-	unsigned int type = wire_type(packet) - REQ;
+	unsigned int type = wire_type(packet) - REQ, ahead = 0;
 	ktime_t *empty_at = &queue_empty_at[to_server];
-	u64 service_ns = load.rate ? NSEC_PER_SEC / load.rate : 0;
+	s64 service_ns = load.rate ? NSEC_PER_SEC / load.rate : 0;
 
 	if (dice(connect, (type + 1) << 16 | connect->sent[type]++, 1000000) < load.loss_ppm)
 		return 0;
-	*empty_at = max(*empty_at, now);
-	if (load.rate && wire_type(packet) != DREQ && wire_type(packet) != DREP)
-		tally.depth = max_t(u64, tally.depth, DIV_ROUND_UP(*empty_at - now, service_ns) + 1);
-	if (load.depth && *empty_at - now > (load.depth - 1) * service_ns)
+	*empty_at = max(*empty_at, ktime_sub_ns(now, load.burst * service_ns));
+	if (load.rate && *empty_at > now)
+		ahead = DIV_ROUND_UP(*empty_at - now, service_ns);
+	if (wire_type(packet) != DREQ && wire_type(packet) != DREP)
+		tally.depth = max(tally.depth, ahead + 1);
+	if (load.depth && ahead >= load.depth)
 		return 0;
 	*empty_at += service_ns;
-	return *empty_at;
+	return max(*empty_at, now);
 }
 
 /* For an earlier connection. */
