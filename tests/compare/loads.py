@@ -48,6 +48,8 @@ class Gain(NamedTuple):
 
 MANY_PEERS = Load(1000, peers=200, known=200)
 LONE = Load(50, rate=100)
+SHAPED = Load(100, clients=50, known=1, gap_us=2000, separate=1, think_us=1000, rate=20, burst=100,
+              server="stock")
 
 NAMED = {
     "slow_accept": Load(500, accept_us=500_000),
@@ -70,6 +72,8 @@ NAMED = {
     "lone_servers": LONE._replace(peers=50, known=50, client="stock"),
     "lone_loss": Load(100, known=1, gap_us=2_000_000, loss_ppm=50_000),
     "lone_incast": Load(50, clients=50, known=1, accept_us=1000, backlog=16, server="stock"),
+    # Each host has one prompt answer, and then the link's allowance has run out.
+    "lone_shaper": SHAPED,
 }
 
 # Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
@@ -95,15 +99,16 @@ LARGE = {
     "overload": Load(300, clients=50, gap_us=78_000, rate=12, mra=0),
     "lossy_overload": Load(300, peers=50, known=50, gap_us=68_000, loss_ppm=57_000, rate=14,
                            accept_us=30_000, client="stock"),
+    # Far more REQs from each host than are held, with not one place to spare.
+    "long_far_fit": Load(2000, clients=2, separate=1, think_us=250, first_rtt_us=400_000,
+                         rtt_us=400_000, accept="turn", accept_us=160, backlog=JUST_ENOUGH,
+                         server="stock"),
 }
 
-# Made to break the rule, for "Where the rule ends" in performance.md. They are no part of the sweep.
+# Made to break the rule, for "Where the rule ends" in performance.md. The sweep's links keep their
+# rate, and this one falls to it once every host has had enough answers to be busy.
 LIMITS = {
-    "shaper": Load(200, clients=50, known=1, separate=1, think_us=1000, rate=100, burst=100,
-                   server="stock"),
-    "long_far_fit": Load(2000, clients=2, separate=1, think_us=150, first_rtt_us=400_000,
-                         rtt_us=400_000, accept="turn", accept_us=150, backlog=JUST_ENOUGH,
-                         server="stock"),
+    "shaper": SHAPED._replace(connects=500, burst=800),
 }
 
 BY_NAME = NAMED | LARGE | LIMITS

@@ -24,7 +24,8 @@ def expand(words: list[str]) -> Iterator[str]:
         seeds = re.fullmatch(rf"({'|'.join(DRAWS)})(\d+)(?:-(\d+))?", word)
         if word.startswith(SEPARATE):
             names = expand([word.removeprefix(SEPARATE)])
-            yield from (SEPARATE + name for name in names if find(name).clients > 1)
+            yield from (SEPARATE + name for name in names
+                        if find(name).clients > 1 and not find(name).separate)
         elif word == "named":
             yield from NAMED
         elif word == "large":
