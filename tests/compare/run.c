@@ -282,8 +282,10 @@ static void destroy_hosts(void)
 	unsigned int i;
 
 	wire_cut();
-	for (i = 0; i < MAX_HOSTS && clients[i].thread; i++)
-		kthread_stop_put(clients[i].thread);
+	for (i = 0; i < MAX_HOSTS && clients[i].thread; i++) {
+		kthread_stop(clients[i].thread);
+		put_task_struct(clients[i].thread);
+	}
 	for (i = 0; i < all_connects; i++)
 		consumer_destroy(&connects[i].consumer);
 	for (i = 0; i < MAX_HOSTS; i++)
