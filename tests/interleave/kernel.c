@@ -249,6 +249,7 @@ DEFINE_PER_CPU_ALIGNED(struct pcpu_hot, pcpu_hot);
 struct cpumask __cpu_possible_mask = { { 1 } };
 atomic_t __num_online_cpus = ATOMIC_INIT(2);
 int debug_locks = 1;
+DEFINE_PER_CPU(int, hardirqs_enabled) = 1;
 
 void kernel_init(void)
 {
