@@ -11,8 +11,8 @@ ib_cm-y += $(addprefix rx/,receive.o request.o lap.o messages.o conflict.o match
 ib_cm-y += $(addprefix conn/,active.o qp.o deliver.o id.o timer.o step.o compose.o retransmit.o \
 			     report.o event.o batch.o listener.o conn.o)
 ib_cm-y += cm_timewait.o cm_mad.o
-ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o quota.o spread.o window.o \
-			     paced.o turns.o repair.o retries.o watch.o)
+ib_cm-y += $(addprefix peer/,ah.o address.o route.o peer.o pace.o quota.o turns.o spread.o window.o \
+			     paced.o repair.o retries.o watch.o)
 ib_cm-y += $(addprefix diag/,refusal.o trace.o monitor.o failures.o history.o owner.o causes.o \
 			     stats.o params.o)
 ib_cm-y += $(addprefix base/,aging.o cache.o work.o)

@@ -62,7 +62,7 @@ static void cm_turns_sleep(struct cm_turns *turns, u32 wait)
 {
 	u64 due = cm_now() + wait;
 
-	usleep_range(wait, wait);
+	usleep_range(wait - 1, wait);
 	if (cm_now() > due + CM_CROWD * CM_TURNS_HOLD)
 		WRITE_ONCE(turns->overslept, true);
 }
