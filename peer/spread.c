@@ -37,9 +37,9 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 	return &container_of(spread, struct cm_port, spread)->repair;
 }
 
-static bool cm_spread_is_near(const struct cm_peer *peer)
+static bool cm_spread_is_near(const struct cm_rtt *rtt)
 {
-	return cm_peer_rtt(peer)->mean && cm_peer_rtt(peer)->mean < CM_SPREAD_NEAR;
+	return rtt->mean && rtt->mean < CM_SPREAD_NEAR;
 }
 
 /* Whether the port awaits an answer, and is not known to be near its peers. */
@@ -49,7 +49,7 @@ bool cm_spread_awaits_far_peer(struct cm_spread *spread)
 	bool awaits;
 
 	spin_lock_irq(&repair->lock);
-	awaits = repair->budget.pending && (!repair->rtt.mean || repair->rtt.mean >= CM_SPREAD_NEAR);
+	awaits = repair->budget.pending && !cm_spread_is_near(&repair->rtt);
 	spin_unlock_irq(&repair->lock);
 	return awaits;
 }
@@ -75,7 +75,7 @@ static bool cm_spread_is_slow(struct cm_spread *spread, u64 now)
 
 	first = list_first_entry_or_null(&spread->waiting, struct cm_repair_entry, link);
 	if (first)
-		return !cm_spread_is_near(first->peer);
+		return !cm_spread_is_near(cm_peer_rtt(first->peer));
 	return spread->next_ns > (now + CM_SPREAD_NEAR_GAP_MAX) * NSEC_PER_USEC;
 }
 
@@ -155,7 +155,7 @@ bool cm_spread_admit(struct cm_repair_entry *req, u64 now)
 	if (!quiet && !spread->waiting_count)
 		return true;
 	/* An answer may just have shown the peer to be near, while earlier REQs to it still wait. */
-	if ((quiet && cm_spread_is_near(req->peer) && cm_spread_is_slow(spread, now)) ||
+	if ((quiet && cm_spread_is_near(cm_peer_rtt(req->peer)) && cm_spread_is_slow(spread, now)) ||
 	    !cm_param(max_window))
 		return true;
 	if (!spread->waiting_count && spread->next_ns <= now * NSEC_PER_USEC) {
