@@ -105,8 +105,8 @@ LARGE = {
                          server="stock"),
 }
 
-# Made to break the rule, for "Where the rule ends" in performance.md. The sweep's links keep their
-# rate, and this one falls to it once every host has had enough answers to be busy.
+# Made to break the rule, for "Where the rule ends" in performance.md. Unlike in lone_shaper, the
+# link falls to its rate only once every host has had enough answers to be busy.
 LIMITS = {
     "shaper": SHAPED._replace(connects=500, burst=800),
 }
