@@ -198,13 +198,19 @@ static void cm_pending_reschedule(struct cm_pending *pending, enum cm_due copy, 
 	struct cm_repair_entry *entry = &pending->repair;
 	bool lossy = cm_peer_loses_packets(entry->peer, now);
 
-	if (copy == CM_DUE_REGULAR && entry->type == CM_MSG_REQ && cm_retries_copy_is_free(entry, now))
-		cm_schedule_add_retry(schedule);
+	if (copy == CM_DUE_REGULAR && entry->type == CM_MSG_REQ) {
+		cm_quota_timed_out(entry, schedule->interval, now);
+		if (cm_retries_copy_is_free(entry, now))
+			cm_schedule_add_retry(schedule);
+	}
 	if (copy == CM_DUE_REGULAR)
 		cm_schedule_sent(schedule, now, get_random_u8(), lossy || cm_param(mra_extends_all));
 	cm_schedule_plan_reminder(schedule, now, lossy);
-	if (copy == CM_DUE_REGULAR && lossy && entry->regular_copies >= schedule->retries_left &&
-	    !pending->conn->destroyed && cm_repair_may_remind(entry, now))
+	if (copy != CM_DUE_REGULAR || entry->regular_copies < schedule->retries_left)
+		return;
+	if (entry->type == CM_MSG_REQ)
+		cm_quota_half_spent(entry);
+	if (lossy && !pending->conn->destroyed && cm_repair_may_remind(entry, now))
 		cm_schedule_remind_halfway(schedule, now);
 }
 

@@ -15,6 +15,8 @@
 #define CM_PACE_AHEAD_NS (8 * CM_PACE_PERIOD_NS)
 /* Of those that answers have let go, this many windows may be waiting to be sent. */
 #define CM_PACE_CREDIT_MAX 2U
+/* In microseconds. Nothing wakes a REQ when the quota is turned off, so it also asks again. */
+#define CM_PACE_QUOTA_RECHECK 10000000
 
 /* The time that one REQ uses up. */
 static u64 cm_pace_gap_ns(void)
@@ -42,8 +44,8 @@ static u64 cm_pace_next_turn(struct cm_repair_entry *req, u64 now)
 		   peer->paced_until_ns + gap > now_ns + CM_PACE_PERIOD_NS) {
 		when = div_u64(peer->paced_until_ns + gap - CM_PACE_PERIOD_NS, NSEC_PER_USEC) + 1;
 		cm_quota_step_aside(req);
-	} else {
-		when = cm_quota_admit(req, now);
+	} else if (!cm_quota_admit(req, now)) {
+		when = now + CM_PACE_QUOTA_RECHECK;
 	}
 
 	if (!when && peer->paced_credit)
@@ -81,10 +83,16 @@ u64 cm_pace_admit(struct cm_repair_entry *req, u64 now)
 	return when;
 }
 
+/*
+ * Most servers send an MRA only for a duplicate. So one that an early copy has drawn frees no
+ * place, or the peer would get more REQs than stock sends it. The first regular copy draws another.
+ */
 void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now)
 {
+	bool drawn_early = req->copies && !req->regular_copies;
+
 	spin_lock(&req->peer->key.port->repair.lock);
-	if (req->quota) {
+	if (req->quota && !(req->quota == CM_QUOTA_PLACED && drawn_early)) {
 		cm_quota_leave(req, false, now);
 		cm_paced_wake_first(req->peer);
 	}
@@ -118,6 +126,8 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	spin_lock(&peer->key.port->repair.lock);
 	makes_room = answered || req->quota;
 	was_paced = req->place == CM_ENTRY_PACED;
+	if (answered)
+		peer->req_answered_at = now;
 	cm_window_leave(req, answered, now);
 	if (was_paced)
 		cm_paced_remove(req);
@@ -126,7 +136,7 @@ void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	else if (answered)
 		cm_pace_note_answer(peer, now);
 	/* The peer may have kept a place for a paced REQ, which another can now have. */
-	if (req->quota || was_paced || peer->quota.lifted_at)
+	if (req->quota || was_paced || peer->quota.ran_out)
 		cm_quota_leave(req, answered, now);
 	if (makes_room)
 		cm_paced_wake_first(peer);

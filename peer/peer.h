@@ -45,6 +45,7 @@ struct cm_peer {
 	struct cm_evidence evidence;
 	u64 answered_at;
 	u64 answered_sent;		/* when the newest message that it has answered was sent */
+	u64 req_answered_at;
 	u64 accepted_at;		/* when a REP from it last answered a REQ */
 	u64 lost_at;			/* when a message to or from it was last known to be lost */
 	u64 backed_off_at;		/* when a copy that it answered last lengthened @rtt */

@@ -8,13 +8,14 @@
  * oldest REQ gets the next, as on stock: in any other order some peer falls behind, and at the
  * end has more places at once than its backlog holds.
  *
- * Some REQs need no place, so that dead, distant or patient peers cost less than on stock. One
- * is a peer's only REQ. Others it earns with answers that are about as quick as its quickest,
- * which show that no queue is building up, as in TCP Vegas.
+ * A backlog gives no warning before it drops requests, so a peer that has places gets no more
+ * than stock would send it. But a dead or slow peer must not hold up the others. So a peer's only
+ * REQ needs no place, and while the places stand still it earns more with answers that are about
+ * as quick as its quickest, which show that no queue is building up.
  *
- * A REQ also goes if slower peers keep the places, or if its own has said nothing for a while
- * and may be waiting for the whole burst. Those are guesses, so it still waits for a place
- * before it uses up any retry; see retries.c.
+ * A REQ also goes if slower peers keep the places, or if a silent one may be waiting for the
+ * whole burst. Those are guesses, so it still waits for a place before it uses up any retry;
+ * see retries.c.
  */
 #include "diag/params.h"
 #include "peer/peer.h"
@@ -24,8 +25,6 @@
 #define CM_QUOTA_BYPASS		16
 /* An answer is about as quick as another if it is later by no more than this part. */
 #define CM_QUOTA_TOLERANCE	8
-/* In microseconds, for a peer that has had most of the places and has yet to answer. */
-#define CM_QUOTA_FIRST_SILENCE	1000000
 
 static struct cm_places *cm_quota_places(const struct cm_peer *peer)
 {
@@ -36,12 +35,6 @@ static struct cm_places *cm_quota_places(const struct cm_peer *peer)
 static unsigned int cm_quota_placed(const struct cm_quota *quota)
 {
 	return quota->used - quota->extra;
-}
-
-/* Such a peer has shown that it can take a burst, or else stock has overrun it too. */
-static bool cm_quota_has_most_places(const struct cm_quota *quota)
-{
-	return quota->used > CM_STOCK_WINDOW / 2;
 }
 
 #define cm_quota_req_of(rb) rb_entry_safe(rb, struct cm_repair_entry, place_node)
@@ -70,7 +63,7 @@ static void cm_quota_offer_place(struct cm_places *places)
 {
 	struct cm_repair_entry *oldest = cm_quota_req_of(rb_first_cached(&places->unsent));
 
-	if (oldest && places->taken < CM_STOCK_WINDOW)
+	if (oldest && (places->taken < CM_STOCK_WINDOW || places->passes))
 		oldest->ops->wake(oldest);
 }
 
@@ -94,14 +87,19 @@ void cm_quota_step_aside(struct cm_repair_entry *req)
 	}
 }
 
-/* A peer's only REQ would go anyway, so it takes a free place out of turn. */
-static bool cm_quota_has_place_for(const struct cm_repair_entry *req)
+static bool cm_quota_is_next(const struct cm_repair_entry *req)
 {
 	const struct cm_places *places = cm_quota_places(req->peer);
 	const struct cm_repair_entry *oldest = cm_quota_req_of(rb_first_cached(&places->unsent));
 
-	return places->taken < CM_STOCK_WINDOW &&
-	       (!oldest || req->asked_at <= oldest->asked_at || !req->peer->quota.used);
+	return !oldest || req->asked_at <= oldest->asked_at;
+}
+
+/* A peer's only REQ would go anyway, so it takes a free place out of turn. */
+static bool cm_quota_has_place_for(const struct cm_repair_entry *req)
+{
+	return cm_quota_places(req->peer)->taken < CM_STOCK_WINDOW &&
+	       (cm_quota_is_next(req) || !req->peer->quota.used);
 }
 
 /*
@@ -113,14 +111,6 @@ static unsigned int cm_quota_extras(const struct cm_quota *quota)
 	unsigned int for_loss = quota->stalls ? DIV_ROUND_UP(cm_quota_placed(quota), 4) : 0;
 
 	return for_loss + quota->quick_answers / CM_ANSWERS_PER_EXTRA;
-}
-
-static bool cm_quota_is_lifted(struct cm_quota *quota, u64 now)
-{
-	if (!quota->lifted_at)
-		quota->lifted_at = now + (cm_quota_has_most_places(quota) ? CM_QUOTA_FIRST_SILENCE :
-									    CM_LONG_SILENCE);
-	return now >= quota->lifted_at;
 }
 
 /* If the places have stood still for a whole round trip of this peer, slower ones have them. */
@@ -154,11 +144,8 @@ static void cm_quota_go_ahead(struct cm_repair_entry *req, u64 now)
 	cm_retries_wait(req, &places->sent);
 }
 
-/*
- * For the first of a peer's REQs that wait. Returns 0 if it may go, and is counted. Otherwise
- * says when silence will let it; it is woken if a place is free sooner.
- */
-u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
+/* Whether the first of a peer's REQs that wait may go, and is counted. If not, it will be woken. */
+bool cm_quota_admit(struct cm_repair_entry *req, u64 now)
 {
 	struct cm_places *places = cm_quota_places(req->peer);
 	struct cm_quota *quota = &req->peer->quota;
@@ -167,28 +154,69 @@ u64 cm_quota_admit(struct cm_repair_entry *req, u64 now)
 	if (!cm_port_window_is_on()) {
 		/* Some may still wait, from before it was turned off. */
 		cm_quota_offer_place(places);
-		return 0;
+		return true;
 	}
 	if (cm_quota_has_place_for(req)) {
 		cm_quota_take_place(req, now);
 	} else if (!quota->used || quota->extra < cm_quota_extras(quota)) {
 		req->quota = CM_QUOTA_EXTRA;
 		quota->extra++;
-	} else if (cm_quota_is_lifted(quota, now) || cm_quota_may_bypass(req->peer)) {
+	} else if (quota->lifted || cm_quota_may_bypass(req->peer)) {
+		quota->ran_out = true;
+		cm_quota_go_ahead(req, now);
+	} else if (places->passes && cm_quota_is_next(req)) {
+		places->passes--;
 		cm_quota_go_ahead(req, now);
 	} else {
+		quota->ran_out = true;
 		cm_quota_start_waiting(req);
-		return quota->lifted_at;
+		return false;
 	}
 	quota->used++;
 	cm_quota_line_up_next(req);
 	cm_quota_offer_place(places);
-	return 0;
+	return true;
+}
+
+/*
+ * The REQ has had a regular copy, after a wait of @interval. Stock would now have given its place
+ * to the next in line, which a server that waits for more requests relies on. So if its peer has
+ * stopped answering REQs, the oldest that waits gets a pass.
+ */
+void cm_quota_timed_out(struct cm_repair_entry *req, u64 interval, u64 now)
+{
+	struct cm_repair *repair = &req->peer->key.port->repair;
+
+	spin_lock(&repair->lock);
+	if (req->quota == CM_QUOTA_PLACED && repair->quota.taken == CM_STOCK_WINDOW &&
+	    now >= req->peer->req_answered_at + interval / 2) {
+		repair->quota.passes = min(repair->quota.passes + 1, CM_STOCK_WINDOW);
+		cm_quota_offer_place(&repair->quota);
+	}
+	spin_unlock(&repair->lock);
+}
+
+/*
+ * The REQ has used half its retries. A peer that has answered no REQ in that time is dead, or
+ * waits for the whole burst. Stock's REQs would last through all the passes that this takes, but
+ * ours would not, so the rest go now.
+ */
+void cm_quota_half_spent(struct cm_repair_entry *req)
+{
+	struct cm_peer *peer = req->peer;
+
+	spin_lock(&peer->key.port->repair.lock);
+	if (req->quota && !req->acknowledged && peer->quota.ran_out &&
+	    peer->req_answered_at < req->first_sent) {
+		peer->quota.lifted = true;
+		cm_paced_wake_first(peer);
+	}
+	spin_unlock(&peer->key.port->repair.lock);
 }
 
 /*
  * More than its share would overflow a backlog that stock's share fits into. So a peer earns
- * extras only if it has most of the places, or if others keep them, which would stall stock.
+ * extras only if others keep the places, which would stall stock.
  */
 static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
 {
@@ -196,7 +224,7 @@ static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
 	struct cm_quota *quota = &req->peer->quota;
 	u64 took = now - req->first_sent;
 
-	quota->lifted_at = now + CM_LONG_SILENCE;
+	quota->lifted = false;
 	if (req->regular_copies && req->peer->evidence.answered_first_sent > req->first_sent)
 		quota->stalls = true;
 	quota->quickest = min_not_zero(quota->quickest, took);
@@ -204,7 +232,7 @@ static void cm_quota_note_answer(struct cm_repair_entry *req, u64 now)
 		quota->quick_answers = 0;
 	else if (!list_empty(&req->peer->paced) &&
 		 took <= quota->quickest + quota->quickest / CM_QUOTA_TOLERANCE &&
-		 (cm_quota_has_most_places(quota) || repair->quota.moved_at < req->first_sent))
+		 repair->quota.moved_at < req->first_sent)
 		quota->quick_answers++;
 }
 
@@ -218,10 +246,11 @@ static void cm_quota_free_place(struct cm_places *places, u64 now)
 		next->peer->quota.extra--;
 	} else {
 		places->taken--;
+		places->passes = 0;
 	}
 }
 
-/* The REQ has ended, or has had an MRA, which frees its place in stock's window too. */
+/* The REQ has ended, or has had an MRA that would free its place in stock's window too. */
 void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now)
 {
 	struct cm_places *places = cm_quota_places(req->peer);
@@ -236,7 +265,7 @@ void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now)
 	quota->extra -= req->quota == CM_QUOTA_EXTRA;
 	quota->used -= req->quota != CM_QUOTA_NONE;
 	req->quota = CM_QUOTA_NONE;
-	if (answered && quota->lifted_at)
+	if (answered && quota->ran_out)
 		cm_quota_note_answer(req, now);
 	if (!wanted && quota->used < CM_STOCK_WINDOW)
 		*quota = (struct cm_quota) { .used = quota->used, .extra = quota->extra };

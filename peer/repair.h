@@ -21,13 +21,14 @@ struct cm_evidence {
 };
 
 /* Since Linux 6.17, stock has this many of a port's messages unanswered at most. */
-#define CM_STOCK_WINDOW		128
+#define CM_STOCK_WINDOW		128U
 /* In microseconds. A peer that says nothing for so long is dead, or waits for more requests. */
 #define CM_LONG_SILENCE		10000000
 
 /* CM_STOCK_WINDOW places for messages. */
 struct cm_places {
 	unsigned int taken;
+	unsigned int passes;		/* so many unsent ones may go without a place */
 	struct list_head sent;		/* these wait for one, oldest first */
 	struct rb_root_cached unsent;	/* and after them these, by @asked_at */
 	u64 moved_at;			/* when one was last taken or freed */
@@ -88,9 +89,10 @@ struct cm_quota {
 	unsigned int used;		/* by REQs that have had neither an answer nor an MRA */
 	unsigned int extra;		/* those of them that have no place */
 	unsigned int quick_answers;
+	bool ran_out;			/* a REQ has found no place */
+	bool lifted;			/* by the peer's silence */
 	bool stalls;			/* a REQ was overtaken, and needed a regular copy */
 	u64 quickest;			/* the least time to an answer, or 0 */
-	u64 lifted_at;			/* 0 unless a REQ has had to wait */
 };
 
 enum cm_entry_place {
@@ -181,6 +183,8 @@ void cm_repair_stop(struct cm_repair_entry *entry, bool answered, u64 now);
 u64 cm_pace_admit(struct cm_repair_entry *req, u64 now);
 void cm_pace_acknowledged(struct cm_repair_entry *req, u64 now);
 void cm_pace_leave(struct cm_repair_entry *req, bool answered, u64 now);
+void cm_quota_timed_out(struct cm_repair_entry *req, u64 interval, u64 now);
+void cm_quota_half_spent(struct cm_repair_entry *req);
 bool cm_retries_admit(struct cm_repair_entry *entry, u64 now);
 bool cm_retries_copy_is_free(struct cm_repair_entry *req, u64 now);
 void cm_retries_linger(struct cm_repair_entry *dreq);
@@ -200,7 +204,7 @@ void cm_window_exit(struct cm_window *window);
 bool cm_window_admit(struct cm_repair_entry *req, u64 now);
 void cm_window_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
-u64 cm_quota_admit(struct cm_repair_entry *req, u64 now);
+bool cm_quota_admit(struct cm_repair_entry *req, u64 now);
 void cm_quota_step_aside(struct cm_repair_entry *req);
 void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now);
 

@@ -107,7 +107,7 @@ bool cm_retries_copy_is_free(struct cm_repair_entry *req, u64 now)
 
 	spin_lock(&repair->lock);
 	reqs = window->unanswered + window->waiting_count;
-	if (req->quota != CM_QUOTA_NONE && reqs > CM_STOCK_WINDOW &&
+	if (req->quota != CM_QUOTA_NONE && reqs > CM_STOCK_WINDOW && req->peer->answered_at &&
 	    now < req->peer->answered_at + CM_LONG_SILENCE) {
 		req->retry_used += DIV_ROUND_UP(CM_RETRY_PARTS * CM_STOCK_WINDOW, reqs);
 		is_free = req->retry_used < CM_RETRY_PARTS;

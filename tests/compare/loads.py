@@ -79,6 +79,7 @@ NAMED = {
 # Bursts that are larger than any that is drawn, where stock's window on 7.x is hard to match.
 FAR = Load(3000, first_rtt_us=100_000, rtt_us=100_000, server="stock")
 SLOW_PEERS = Load(1000, peers=10, known=10, accept="turn", accept_us=1_000_000, mra=0)
+LATE_FIT = Load(600, accept_us=5_000_000, mra=0, backlog=JUST_ENOUGH, server="stock")
 LARGE = {
     "slow_server": Load(1200, known=1, accept="turn", accept_us=160_000, mra=0),
     "slow_backlog": Load(1700, known=1, accept="spread", accept_us=1_900_000, backlog=88),
@@ -99,6 +100,17 @@ LARGE = {
     "overload": Load(300, clients=50, gap_us=78_000, rate=12, mra=0),
     "lossy_overload": Load(300, peers=50, known=50, gap_us=68_000, loss_ppm=57_000, rate=14,
                            accept_us=30_000, client="stock"),
+    # Stock sends the rest of these only as the first time out, which these servers wait for.
+    "all_asked_few": Load(130, accept="all", mra=0),
+    "all_asked_peers": Load(200, peers=4, accept="all", mra=0),
+    "all_asked_steady": Load(140, gap_us=33_000, accept="all", mra=0),
+    # Stock takes longer over sending these than one REQ's retries last.
+    "all_asked_many": Load(2500, accept="all", mra=0),
+    # The first answer comes only after one timeout, or two.
+    "late_fit": LATE_FIT,
+    "later_fit": LATE_FIT._replace(accept_us=11_000_000),
+    # Some REQs time out while others are answered.
+    "late_spread": Load(1000, accept="spread", accept_us=5_000_000, mra=0, server="stock"),
     # Far more REQs from each host than are held, with not one place to spare.
     "long_far_fit": Load(2000, clients=2, separate=1, think_us=250, first_rtt_us=400_000,
                          rtt_us=400_000, accept="turn", accept_us=160, backlog=JUST_ENOUGH,
@@ -328,10 +340,36 @@ def draw_exact_fit(seed: int) -> Load:
     return load._replace(depth=JUST_ENOUGH) if load.depth else load._replace(backlog=JUST_ENOUGH)
 
 
+def draw_long_fit(seed: int) -> Load:
+    """An exact fit for more REQs from each host than stock's window on 7.x holds.
+
+    That window then decides the room, so any REQ that is sent beyond it is dropped.
+    """
+    dice = Dice(f"f{seed}")
+    scale, pick = dice.scale, dice.pick
+    clients = pick(1, 2, int(scale(2, 8)))
+    think_us = pick(0, int(scale(1, 300)))
+    rtt_us = pick(int(scale(2, 10_000)), int(scale(10_000, 500_000)))
+    load = Load(clients * int(scale(150, 2000 / clients)), clients,
+                known=pick(0, 1),
+                separate=1,
+                think_us=think_us,
+                first_rtt_us=rtt_us,
+                rtt_us=rtt_us,
+                mra=pick(0, 1),
+                server=pick("ours", "stock", "stock"))
+    serving_us = (STOCK_CALL_US + think_us) / clients * scale(1, 5)
+    return pick(
+        load._replace(backlog=JUST_ENOUGH, accept="turn", accept_us=math.ceil(serving_us)),
+        load._replace(backlog=JUST_ENOUGH, accept=pick("parallel", "spread"),
+                      accept_us=int(scale(10_000, 5_000_000))),
+        load._replace(depth=JUST_ENOUGH, rate=int(1e6 / serving_us)))
+
+
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
          "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst,
-         "x": draw_busy_jump, "h": draw_host_incast, "e": draw_exact_fit}
+         "x": draw_busy_jump, "h": draw_host_incast, "e": draw_exact_fit, "f": draw_long_fit}
 # Before the name of a load, this makes its clients separate hosts.
 SEPARATE = "separate:"
 

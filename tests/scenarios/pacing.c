@@ -206,11 +206,101 @@ SCENARIO(silence_lifts_the_quota, IDLE, IB | ROCE | OURS)
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
 
 	s = on_new_device(s, NULL);
+	s->req.max_cm_retries = 1;
 	fill_quota(s, reqs);
-	msleep(MSEC_PER_SEC / 2);
+	start_burst(s);
+	msleep(ACTIVE_INTERVAL * 3 / 4);
 	check(s, peer_discards(s, REQ), 0);
-	msleep(MSEC_PER_SEC * 3 / 4);
+	msleep(ACTIVE_INTERVAL / 2);
+	check(s, peer_discards(s, REQ), 2 * BURST);
+	stop_watching(s);
+}
+
+/* Fills the quota with a few REQs, and half an interval later a burst. Returns one of the burst. */
+static const struct arrival *stagger_burst(struct scenario *s)
+{
+	const struct arrival *req;
+	unsigned int i;
+
+	admin_set_param(s->test, "port_window", 1);
+	for (i = 0; i < FEW; i++)
+		connect_another(s);
+	msleep(ACTIVE_INTERVAL / 2);
+	check(s, peer_discards(s, REQ), FEW);
+	start_burst(s);
+	msleep(DISTANT_MS);
+	req = peer_waits_for(s, REQ);
+	check(s, peer_discards(s, REQ), QUOTA - FEW - 1);
+	return req;
+}
+
+SCENARIO(each_timeout_at_a_silent_peer_lets_one_more_req_go, IDLE, IB | OURS)
+{
+	s = on_new_device(s, NULL);
+	stagger_burst(s);
+	msleep(ACTIVE_INTERVAL * 3 / 4);
+	check(s, peer_discards(s, REQ), FEW + FEW);
+	stop_watching(s);
+}
+
+SCENARIO(peer_that_answers_only_a_dreq_is_silent_for_the_quota, IDLE, IB | OURS)
+{
+	struct scenario *earlier;
+
+	s = on_new_device(s, NULL);
+	earlier = another(s);
+	reach(earlier, ACTIVE);
+	stagger_burst(s);
+	msleep(ACTIVE_INTERVAL * 3 / 8);
+	proceed(earlier, DREQ_SENT);
+	peer_sends(earlier, DREP);
+	consumer_gets(earlier, DREP_RECEIVED, TIMEWAIT);
+	destroy(earlier);
+	msleep(ACTIVE_INTERVAL * 3 / 8);
+	check(s, peer_discards(s, REQ), FEW + FEW);
+	stop_watching(s);
+}
+
+SCENARIO(timeouts_beside_free_places_let_no_later_req_go, IDLE, IB | OURS)
+{
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	admin_set_param(s->test, "port_window", 1);
+	for (i = 0; i < FEW; i++)
+		connect_another(s);
+	msleep(ACTIVE_INTERVAL * 5 / 4);
+	check(s, peer_discards(s, REQ), FEW + FEW);
+	start_burst(s);
+	msleep(DISTANT_MS);
+	check(s, peer_discards(s, REQ), QUOTA - FEW);
+	stop_watching(s);
+}
+
+SCENARIO(reqs_that_wait_go_after_the_quota_is_turned_off, IDLE, IB | OURS)
+{
+	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
+
+	s = on_new_device(s, NULL);
+	/* No regular copy is then due for half a minute. */
+	s->req.remote_cm_response_timeout = 23;
+	fill_quota(s, reqs);
+	admin_set_param(s->test, "port_window", 0);
+	msleep(12 * MSEC_PER_SEC);
 	check(s, peer_discards(s, REQ), BURST - QUOTA);
+	stop_watching(s);
+}
+
+SCENARIO(timeout_at_a_peer_that_answers_lets_no_more_go, IDLE, IB | OURS)
+{
+	const struct arrival *req;
+
+	s = on_new_device(s, NULL);
+	req = stagger_burst(s);
+	msleep(ACTIVE_INTERVAL * 3 / 8);
+	accept(s, req);
+	msleep(ACTIVE_INTERVAL * 3 / 8);
+	check(s, peer_discards(s, REQ), FEW + 1);
 	stop_watching(s);
 }
 
@@ -221,9 +311,9 @@ SCENARIO(reqs_that_silence_lets_go_use_no_retry_until_they_have_a_place, IDLE, I
 
 	s = on_new_device(s, NULL);
 	burst = fill_quota(s, reqs);
-	msleep(2 * MSEC_PER_SEC);
-	check(s, peer_discards(s, REQ), BURST - QUOTA);
-	msleep(ACTIVE_INTERVAL);
+	msleep(ACTIVE_INTERVAL * 5 / 4);
+	check(s, peer_discards(s, REQ), BURST);
+	msleep(ACTIVE_INTERVAL * 5 / 4);
 	check(s, peer_discards(s, REQ), QUOTA);
 
 	accept(s, reqs[0]);
@@ -257,6 +347,13 @@ SCENARIO(req_of_a_long_burst_lasts_longer_while_its_peer_answers, IDLE, IB | OUR
 	check_range(s, ktime_ms_delta(error->time, burst->start), usual * BURST / QUOTA, 2 * usual);
 }
 
+static void acknowledge(struct scenario *s, const struct arrival *req)
+{
+	fabric_inject(s->fabric,
+		      peer_drafts(s, MRA, { TID, wire_get(&req->packet, TID) }, { ABOUT, OF_REQ },
+				  { REMOTE_ID, wire_get(&req->packet, LOCAL_ID) }));
+}
+
 SCENARIO(answer_mra_and_destroy_each_free_a_place_in_the_quota, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
@@ -268,9 +365,7 @@ SCENARIO(answer_mra_and_destroy_each_free_a_place_in_the_quota, IDLE, IB | OURS)
 	msleep(5 * PERIOD_MS);
 	check(s, peer_discards(s, REQ), 1);
 
-	fabric_inject(s->fabric,
-		      peer_drafts(s, MRA, { TID, wire_get(&reqs[1]->packet, TID) }, { ABOUT, OF_REQ },
-				  { REMOTE_ID, wire_get(&reqs[1]->packet, LOCAL_ID) }));
+	acknowledge(s, reqs[1]);
 	msleep(5 * PERIOD_MS);
 	check(s, peer_discards(s, REQ), 1);
 
@@ -280,7 +375,40 @@ SCENARIO(answer_mra_and_destroy_each_free_a_place_in_the_quota, IDLE, IB | OURS)
 	stop_watching(s);
 }
 
-SCENARIO(quota_grows_only_while_no_queue_builds_up, IDLE, IB | OURS)
+/* Discards every REQ that has been sent, and counts those of @burst that the quota had held. */
+static unsigned int reqs_past_quota(struct scenario *s, const struct burst *burst)
+{
+	const struct arrival *req;
+	unsigned int count = 0, i;
+
+	while ((req = peer_next(s, REQ, 0)))
+		for (i = QUOTA; i < BURST; i++)
+			count += wire_get(&req->packet, LOCAL_ID) ==
+				 be32_to_cpu(burst->eps[i]->id->local_id);
+	return count;
+}
+
+SCENARIO(mra_for_an_early_copy_frees_no_place, IDLE, IB | OURS)
+{
+	const struct arrival *probe;
+	struct burst *burst;
+	unsigned int i;
+
+	s = on_new_device(s, NULL);
+	admin_set_param(s->test, "fast_retry", 1);
+	admin_set_param(s->test, "port_window", 1);
+	burst = start_burst(s);
+	for (i = 0; i < QUOTA; i++)
+		peer_waits_for(s, REQ);
+	probe = peer_next(s, REQ, ACTIVE_INTERVAL / 2);
+	ok(s, !probe);
+	acknowledge(s, probe);
+	msleep(DISTANT_MS);
+	check(s, reqs_past_quota(s, burst), 0);
+	stop_watching(s);
+}
+
+SCENARIO(quick_answers_earn_nothing_for_the_peer_that_has_the_quota, IDLE, IB | OURS)
 {
 	const struct arrival **reqs = run_alloc(s, QUOTA * sizeof(*reqs));
 	unsigned int i;
@@ -288,10 +416,6 @@ SCENARIO(quota_grows_only_while_no_queue_builds_up, IDLE, IB | OURS)
 	s = on_new_device(s, NULL);
 	fill_quota(s, reqs);
 	for (i = 0; i < 4; i++)
-		accept(s, reqs[i]);
-	msleep(DISTANT_MS);
-	check(s, peer_discards(s, REQ), 4 + 4 / 2);
-	for (; i < 8; i++)
 		accept(s, reqs[i]);
 	msleep(DISTANT_MS);
 	check(s, peer_discards(s, REQ), 4);
