@@ -8,8 +8,8 @@
  * oldest REQ gets the next, as on stock: in any other order some peer falls behind, and at the
  * end has more places at once than its backlog holds.
  *
- * A backlog gives no warning before it drops requests, so a peer that has places gets no more
- * than stock would send it. But a dead or slow peer must not hold up the others. So a peer's only
+ * A backlog gives no warning before it drops requests, so prompt answers earn nothing while
+ * the places move. But a dead or slow peer must not hold up the others. So a peer's only
  * REQ needs no place, and while the places stand still it earns more with answers that are about
  * as quick as its quickest, which show that no queue is building up.
  *
