@@ -5,7 +5,10 @@ plan-trials  Write to DIRECTORY/plan the runs that show how much room stock need
 plan         Write the runs of the loads themselves.
 plan-more    Write further ones, for the loads that those runs have left in doubt.
 report       Judge all the runs, which are in DIRECTORY/figures.
+
+With ALL_IN_DOUBT=yes in the environment, every load has the further runs.
 """
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -87,7 +90,9 @@ def outcomes(figures: dict[str, Run], load: Load, count: int) -> tuple[list[Run]
 
 def runs_needed(figures: dict[str, Run], load: Load) -> int:
     count = runs_of(load)
-    return RUNS_IN_DOUBT if is_in_doubt(load, *outcomes(figures, load, count)) else count
+    if os.getenv("ALL_IN_DOUBT") == "yes" or is_in_doubt(load, *outcomes(figures, load, count)):
+        return RUNS_IN_DOUBT
+    return count
 
 
 def plan(directory: Path, names: list[str], stage: str) -> None:
@@ -127,7 +132,7 @@ def report(directory: Path, names: list[str]) -> bool:
             own.append(judge_gain(load, GAINS[name], stock, ours))
         if name in NAMED or len(names) == 1:
             print(f"  {name}", *map(describe, own), sep="\n    ")
-        if len(ours) > runs_of(load):
+        if is_in_doubt(load, stock[:runs_of(load)], ours[:runs_of(load)]):
             print(f"  {name} was in doubt, and is judged by {len(ours)} runs")
         verdicts += [(verdict, name) for verdict in own]
     if len(names) == 1:
