@@ -208,7 +208,7 @@ bool cm_quota_admit(struct cm_repair_entry *req, u64 now);
 void cm_quota_step_aside(struct cm_repair_entry *req);
 void cm_quota_leave(struct cm_repair_entry *req, bool answered, u64 now);
 
-bool cm_spread_awaits_far_peer(struct cm_spread *spread);
+bool cm_spread_is_near(const struct cm_rtt *rtt);
 void cm_spread_init(struct cm_spread *spread);
 void cm_spread_exit(struct cm_spread *spread);
 bool cm_spread_admit(struct cm_repair_entry *req, u64 now);

@@ -37,21 +37,9 @@ static struct cm_repair *cm_spread_repair(struct cm_spread *spread)
 	return &container_of(spread, struct cm_port, spread)->repair;
 }
 
-static bool cm_spread_is_near(const struct cm_rtt *rtt)
+bool cm_spread_is_near(const struct cm_rtt *rtt)
 {
 	return rtt->mean && rtt->mean < CM_SPREAD_NEAR;
-}
-
-/* Whether the port awaits an answer, and is not known to be near its peers. */
-bool cm_spread_awaits_far_peer(struct cm_spread *spread)
-{
-	struct cm_repair *repair = cm_spread_repair(spread);
-	bool awaits;
-
-	spin_lock_irq(&repair->lock);
-	awaits = repair->budget.pending && !cm_spread_is_near(&repair->rtt);
-	spin_unlock_irq(&repair->lock);
-	return awaits;
 }
 
 /* The gap to leave after a REQ to @peer. It varies by an eighth, or hosts would keep in step. */

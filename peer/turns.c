@@ -9,6 +9,7 @@
  * A host's ports often lead to the same link or server, so they take turns. Separate hosts cannot,
  * so a caller is also held a little for each REQ that joins others on their way to a distant peer.
  * The gaps of spread.c do not do that, since they leave a caller that is slower than they are alone.
+ * A caller that is quicker than they are is held too, however near the peer is.
  *
  * The caller sleeps. If the REQs were queued instead, it would make all the rest meanwhile, and
  * they would be an even larger burst when the turns ended.
@@ -22,12 +23,14 @@
 #include "diag/params.h"
 #include "peer/peer.h"
 
-/* These three are in microseconds. The turns of a burst end so long after its start. */
+/* These four are in microseconds. The turns of a burst end so long after its start. */
 #define CM_TURNS_SPAN	96000
 /* A burst is over when no port has asked for a turn for so long. */
 #define CM_TURNS_PAUSE	16000
 /* Stock's call takes up to about 10 us longer than ours, and the rest is for the REQs after these. */
 #define CM_TURNS_HOLD	32
+/* REQs that pile up in the gaps leave together at the first answer, so this is longer than those. */
+#define CM_TURNS_SPACING 80
 
 /* Covers the three below. It is taken with no other lock held, and only in process context. */
 static DEFINE_SPINLOCK(cm_turns_lock);
@@ -67,6 +70,23 @@ static void cm_turns_sleep(struct cm_turns *turns, u32 wait)
 		WRITE_ONCE(turns->overslept, true);
 }
 
+/* How long to hold the caller. A REQ that joins no other message is no part of a burst. */
+static u32 cm_turns_hold(struct cm_port *port)
+{
+	struct cm_repair *repair = &port->repair;
+	u64 now, until;
+
+	spin_lock_irq(&repair->lock);
+	now = cm_now();
+	until = now;
+	if (repair->budget.pending)
+		until = max(now + (cm_spread_is_near(&repair->rtt) ? 0 : CM_TURNS_HOLD),
+			    port->turns.held_until + CM_TURNS_SPACING);
+	port->turns.held_until = until;
+	spin_unlock_irq(&repair->lock);
+	return until - now;
+}
+
 /* Before each REQ. Callers that race at the end of a pause give the port a few turns more. */
 void cm_turns_wait(struct cm_port *port)
 {
@@ -81,8 +101,8 @@ void cm_turns_wait(struct cm_port *port)
 	WRITE_ONCE(turns->idle_at, jiffies + usecs_to_jiffies(CM_RTT_FRESH));
 	if (atomic_dec_if_positive(&turns->left) < 0 || !cm_param(max_window))
 		return;
-	if (!READ_ONCE(turns->overslept) && cm_spread_awaits_far_peer(&port->spread))
-		wait = CM_TURNS_HOLD;
+	if (!READ_ONCE(turns->overslept))
+		wait = cm_turns_hold(port);
 	/* A work item would hold up others for too long. All of rdma_cm's users share one queue. */
 	if (length && !current_work())
 		wait = cm_turns_book(turns, length, wait);

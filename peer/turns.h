@@ -11,6 +11,7 @@ struct cm_port;
 struct cm_turns {
 	atomic_t left;			/* of the REQs that take one */
 	bool overslept;			/* a caller has, so no more are held */
+	u64 held_until;			/* for the latest; under the lock of the port's repair */
 	unsigned long idle_at;		/* in jiffies: when the pause since its last REQ counts */
 };
 
