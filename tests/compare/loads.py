@@ -277,6 +277,18 @@ def draw_small_burst(seed: int) -> Load:
                       depth=max(2, int(load.connects / scale(1, 8)))))
 
 
+def draw_medium_burst(seed: int) -> Load:
+    """The same with more connects than a port's holds last for, and the least room for stock.
+
+    Some break the rule, as performance.md says under "Where the rule ends".
+    """
+    dice = Dice(f"m{seed}")
+    load = draw_small_burst(seed)._replace(connects=int(dice.scale(65, 500)))
+    if load.backlog:
+        return load._replace(backlog=JUST_ENOUGH)
+    return load._replace(depth=JUST_ENOUGH, rate=int(dice.scale(15_000, 100_000)))
+
+
 def draw_large_burst(seed: int) -> Load:
     """Thousands of connects with nothing in their way, where any pacing can only cost time."""
     dice = Dice(f"b{seed}")
@@ -368,8 +380,9 @@ def draw_long_fit(seed: int) -> Load:
 
 # By the letter before the seed.
 DRAWS = {"": draw, "q": draw_quiet, "w": draw_after_loss, "r": draw_after_recent_loss,
-         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "b": draw_large_burst,
-         "x": draw_busy_jump, "h": draw_host_incast, "e": draw_exact_fit, "f": draw_long_fit}
+         "i": draw_incast, "j": draw_even_incast, "k": draw_small_burst, "m": draw_medium_burst,
+         "b": draw_large_burst, "x": draw_busy_jump, "h": draw_host_incast, "e": draw_exact_fit,
+         "f": draw_long_fit}
 # Before the name of a load, this makes its clients separate hosts.
 SEPARATE = "separate:"
 
