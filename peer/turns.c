@@ -16,6 +16,7 @@
  */
 #include <linux/delay.h>
 #include <linux/jiffies.h>
+#include <linux/random.h>
 #include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
@@ -23,14 +24,16 @@
 #include "diag/params.h"
 #include "peer/peer.h"
 
-/* These four are in microseconds. The turns of a burst end so long after its start. */
+/* These five are in microseconds. The turns of a burst end so long after its start. */
 #define CM_TURNS_SPAN	96000
 /* A burst is over when no port has asked for a turn for so long. */
 #define CM_TURNS_PAUSE	16000
 /* Stock's call takes up to about 10 us longer than ours, and the rest is for the REQs after these. */
 #define CM_TURNS_HOLD	32
 /* REQs that pile up in the gaps leave together at the first answer, so this is longer than those. */
-#define CM_TURNS_SPACING 80
+#define CM_TURNS_SPACING 72
+/* Up to this much is added, or hosts that start together would send in step. */
+#define CM_TURNS_JITTER	32
 
 /* Covers the three below. It is taken with no other lock held, and only in process context. */
 static DEFINE_SPINLOCK(cm_turns_lock);
@@ -74,6 +77,7 @@ static void cm_turns_sleep(struct cm_turns *turns, u32 wait)
 static u32 cm_turns_hold(struct cm_port *port)
 {
 	struct cm_repair *repair = &port->repair;
+	u32 spacing = CM_TURNS_SPACING + get_random_u8() % CM_TURNS_JITTER;
 	u64 now, until;
 
 	spin_lock_irq(&repair->lock);
@@ -81,7 +85,7 @@ static u32 cm_turns_hold(struct cm_port *port)
 	until = now;
 	if (repair->budget.pending)
 		until = max(now + (cm_spread_is_near(&repair->rtt) ? 0 : CM_TURNS_HOLD),
-			    port->turns.held_until + CM_TURNS_SPACING);
+			    port->turns.held_until + spacing);
 	port->turns.held_until = until;
 	spin_unlock_irq(&repair->lock);
 	return until - now;
