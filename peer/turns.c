@@ -9,7 +9,7 @@
  * A host's ports often lead to the same link or server, so they take turns. Separate hosts cannot,
  * so a caller is also held a little for each REQ that joins others on their way to a distant peer.
  * The gaps of spread.c do not do that, since they leave a caller that is slower than they are alone.
- * A caller that is quicker than they are is held too, however near the peer is.
+ * A caller that is quicker than they are is held for a near peer too.
  *
  * The caller sleeps. If the REQs were queued instead, it would make all the rest meanwhile, and
  * they would be an even larger burst when the turns ended.
@@ -79,13 +79,17 @@ static u32 cm_turns_hold(struct cm_port *port)
 	struct cm_repair *repair = &port->repair;
 	u32 spacing = CM_TURNS_SPACING + get_random_u8() % CM_TURNS_JITTER;
 	u64 now, until;
+	bool near;
 
 	spin_lock_irq(&repair->lock);
 	now = cm_now();
+	near = cm_spread_is_near(&repair->rtt);
 	until = now;
-	if (repair->budget.pending)
-		until = max(now + (cm_spread_is_near(&repair->rtt) ? 0 : CM_TURNS_HOLD),
-			    port->turns.held_until + spacing);
+	if (repair->budget.pending && !near)
+		until += CM_TURNS_HOLD;
+	/* No early answer ends a distant peer's gaps. */
+	if (repair->budget.pending && (near || !repair->rtt.mean))
+		until = max(until, port->turns.held_until + spacing);
 	port->turns.held_until = until;
 	spin_unlock_irq(&repair->lock);
 	return until - now;

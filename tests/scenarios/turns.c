@@ -8,7 +8,7 @@
 #define FIRST_REQS	64
 #define FEW		8
 #define DISTANT_MS	20
-/* A caller that is quicker is held for any peer. This kernel is too slow for that, so see load k10. */
+/* A caller that is quicker is held for a near peer. This kernel is too slow, so see load k10. */
 #define SPACING_US	104
 /* For so few REQs that do not wait. */
 #define PROMPT_MS	(2 * TURN_MS)
